@@ -1,0 +1,55 @@
+"""The clean inputs: the values that deviations are measured from, and the margins to be bounded."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from noisecert.bounds.rounding import CLEAN_ERROR
+from noisecert.network.graph import Affine, Network
+from noisecert.schemas.base import Indices
+from noisecert.schemas.request import Target
+
+
+@dataclass(frozen=True, eq=False)
+class Centre:
+    """Each tensor has one row for each input."""
+
+    values: dict[int, Tensor]
+    """Of the `Affine` nodes, in float64."""
+    errors: dict[int, Tensor]
+    """How uncertain those values are, in float32."""
+    x: Tensor
+    prediction: Tensor
+    rivals: Tensor
+    gaps: Tensor
+    """How far each rival's score is below the predicted class's."""
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def take(self, inputs: Indices) -> "Centre":
+        index = torch.as_tensor(inputs, device=self.x.device)
+        return Centre(
+            {node: value[index] for node, value in self.values.items()},
+            {node: error[index] for node, error in self.errors.items()},
+            *(part[index] for part in (self.x, self.prediction, self.rivals, self.gaps)),
+        )
+
+    def margin_rows(self, classes: int) -> Tensor:
+        """`[inputs, rivals, classes]`: each rival's score minus the predicted class's."""
+        columns = torch.arange(classes, device=self.x.device)
+        return (self.rivals[..., None] == columns).float() - (self.prediction[:, None, None] == columns).float()
+
+
+def find_centre(network: Network, x: Tensor, target: Target) -> Centre:
+    values = network.values(x)
+    affine = {index: node for index, node in enumerate(network.nodes) if isinstance(node, Affine)}
+    errors = {}
+    for index, node in affine.items():
+        magnitudes = sum((t.map.apply_absolute(values[t.source].abs()) for t in node.terms), node.bias.abs())
+        errors[index] = (CLEAN_ERROR * magnitudes).float()
+    ranked, order = values[-1].sort(dim=1, descending=True, stable=True)
+    rivals = slice(1, 2 if target == "runner-up" else None)
+    gaps = ranked[:, :1] - ranked[:, rivals]
+    return Centre({index: values[index] for index in affine}, errors, x, order[:, 0], order[:, rivals], gaps)

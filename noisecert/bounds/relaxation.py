@@ -1,0 +1,55 @@
+"""An activation's bounding lines, in the form that the backward pass uses."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from noisecert.bounds.rounding import sum_error
+from noisecert.network.activations import Lines
+
+
+class Relaxation(NamedTuple):
+    """With `d` the deviation before the activation, the one after it lies within
+    `(slope·d + shift) ± (slope_spread·d + shift_spread)`. Each tensor is `[problems, 1, columns]`.
+    """
+
+    columns: Tensor | None
+    """The neurons that can move at all; None for every one."""
+    slope: Tensor
+    slope_spread: Tensor
+    shift: Tensor
+    shift_spread: Tensor
+    """Includes the rounding of this step and of the affine steps before it."""
+    row_error: Tensor | None
+
+
+def relax(
+    lines: Lines, clean: tuple[Tensor, Tensor], deviation: Tensor, errors: tuple[Tensor, Tensor | None], prune: bool
+) -> Relaxation:
+    """`clean` is the value before and after the activation, and `deviation` bounds `|d|`.
+
+    `errors` are the source node's: of its value, and of its rows (see `Prepared.row_errors`).
+    """
+    before, after = clean
+    value_error, row_error = errors
+    top = lines.upper_slope * before + lines.upper_intercept - after
+    bottom = lines.lower_slope * before + lines.lower_intercept - after
+    steepest = torch.maximum(lines.lower_slope.abs(), lines.upper_slope.abs())
+    rounding = (steepest * (value_error + sum_error(0) * deviation)).masked_fill(steepest == 0, 0)
+    shift_spread = (top - bottom) / 2 + sum_error(top.shape[1]) * (top.abs() + bottom.abs() + rounding)
+    parts = [
+        (lines.upper_slope + lines.lower_slope) / 2,
+        (lines.upper_slope - lines.lower_slope) / 2,
+        (top + bottom) / 2,
+        shift_spread + rounding,
+    ]
+    if row_error is not None:
+        parts.append(steepest * row_error * (1 + sum_error(top.shape[1])))
+    stacked = torch.stack(parts).float()
+    columns = None
+    if prune:
+        columns = ((steepest != 0) | (shift_spread != 0)).any(0).nonzero()[:, 0]
+        stacked = stacked.index_select(2, columns)
+    slope, slope_spread, shift, spread, *rest = stacked[:, :, None]
+    return Relaxation(columns, slope, slope_spread, shift, spread, rest[0] if rest else None)

@@ -1,0 +1,83 @@
+"""Turns one chunk of a plan into rows. The library and the workers both compute through this."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+import torch
+
+from noisecert.bounds.centre import find_centre
+from noisecert.methods import METHODS
+from noisecert.methods.base import Batch, Finding
+from noisecert.methods.evaluation import problems_in_memory
+from noisecert.model import Model
+from noisecert.network.device import full_precision
+from noisecert.schemas.base import Floats, Indices
+from noisecert.schemas.inputs import per_feature
+from noisecert.schemas.plan import Cell, Plan
+from noisecert.schemas.request import WORST_CASE_METHODS
+from noisecert.schemas.results import Row
+
+_MISCLASSIFIED = Finding("misclassified")
+
+
+def certify_chunk(
+    model: Model, plan: Plan, start: int, x: Floats, labels: Indices | None, device: torch.device
+) -> list[Row]:
+    """The rows for `x`, which are the plan's inputs from number `start` on."""
+    rows: list[Row] = []
+    with full_precision(device):
+        prepared = model._prepared(device, per_feature("noise.scale", plan.options.noise.scale, model.input_shape))
+        step = problems_in_memory(prepared)
+        for at in range(0, len(x), step):
+            part = slice(at, at + step)
+            centre = find_centre(prepared.exact, torch.tensor(x[part], device=device), plan.options.target)
+            scores = centre.values[prepared.exact.output].cpu().numpy()
+            model._classifier.check(x[part], scores, start=start + at)
+            batch = Batch(prepared, centre, plan, model.description.cost)
+            rows += _rows(batch, start + at, None if labels is None else labels[part])
+    return rows
+
+
+def _rows(batch: Batch, start: int, labels: Indices | None) -> Iterator[Row]:
+    options = batch.plan.options
+    predictions, runners_up = batch.centre.prediction.tolist(), batch.centre.rivals[:, 0].tolist()
+    correct = np.arange(len(batch)) if labels is None else np.flatnonzero(labels == predictions)
+    answers = list(_answers(batch, correct))
+    for index, prediction in enumerate(predictions):
+        for cell, findings, seconds in answers:
+            finding = findings.get(index, _MISCLASSIFIED)
+            fields = {
+                "q": cell.q,
+                "epsilon": cell.epsilon,
+                "guarantee": METHODS[cell.method].guarantee,
+                **{name: value for name, value in vars(finding).items() if value is not None},
+            }
+            yield Row(
+                input=start + index,
+                label=None if labels is None else int(labels[index]),
+                prediction=prediction,
+                method=cell.method,
+                distribution=options.noise.distribution,
+                norm=options.norm if cell.method in WORST_CASE_METHODS else None,
+                target=options.target,
+                rival=runners_up[index] if options.target == "runner-up" else None,
+                seconds=seconds if index in findings else 0.0,
+                **fields,
+            )
+
+
+def _answers(batch: Batch, inputs: Indices) -> Iterator[tuple[Cell, dict[int, Finding], float]]:
+    """For each cell, the findings for these inputs, and the seconds that each took."""
+    if not len(inputs):
+        yield from ((cell, {}, 0.0) for cell in batch.plan.cells)
+        return
+    batch = replace(batch, centre=batch.centre.take(inputs))
+    for name, group in groupby(batch.plan.cells, key=lambda cell: cell.method):
+        cells, began = list(group), time.perf_counter()
+        found = METHODS[name].answer(batch, cells)
+        seconds = (time.perf_counter() - began) / (len(cells) * len(inputs))
+        for cell, findings in zip(cells, found, strict=True):
+            yield cell, dict(zip(inputs.tolist(), findings, strict=True)), seconds

@@ -1,0 +1,33 @@
+"""Every error that noisecert raises on purpose. Each message names the cause and the way out.
+
+NoisecertError
+├── InvalidRequestError
+├── ModelRefusedError
+├── NotFoundError
+├── TooLargeError
+└── UnavailableError
+"""
+
+
+class NoisecertError(Exception):
+    """The root of noisecert's errors."""
+
+
+class InvalidRequestError(NoisecertError, ValueError):
+    """A field, an option or the inputs cannot be used as given."""
+
+
+class ModelRefusedError(NoisecertError):
+    """The file is not a model that can be read faithfully."""
+
+
+class NotFoundError(NoisecertError):
+    """Nothing is stored under that id."""
+
+
+class TooLargeError(NoisecertError):
+    """Something is past a stated limit."""
+
+
+class UnavailableError(NoisecertError):
+    """A device, a server or a worker that the call needs is not there."""

@@ -1,0 +1,73 @@
+"""What every method is given, and what it gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from noisecert.bounds.backward import LinearBound
+from noisecert.bounds.centre import Centre
+from noisecert.bounds.prepared import Prepared
+from noisecert.bounds.propagation import Propagation
+from noisecert.bounds.reach import whole_box
+from noisecert.schemas.base import Mask
+from noisecert.schemas.model import Cost
+from noisecert.schemas.plan import Cell, Plan
+from noisecert.schemas.results import Guarantee, Status
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The part of a row that a method decides. A `q` or `epsilon` left out is the cell's."""
+
+    status: Status
+    q: float | None = None
+    epsilon: float | None = None
+    guarantee: Guarantee | None = None
+    holds_below: bool = False
+    at_ceiling: bool = False
+    confidence: float | None = None
+    samples: int | None = None
+    failures: int | None = None
+    interval: tuple[float, float] | None = None
+    reason: str | None = None
+
+
+TOO_CLOSE = Finding(
+    "unknown", reason="the top scores are so close, or so large, that float32 rounding alone could change the class"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Inputs to be certified under one plan."""
+
+    prepared: Prepared
+    centre: Centre
+    plan: Plan
+    cost: Cost
+
+    def __len__(self) -> int:
+        return len(self.centre)
+
+    @cached_property
+    def without_noise(self) -> LinearBound:
+        """The margins' gradients' norms and, as the offset, how far rounding alone may move them."""
+        no_reach = whole_box(np.ones(len(self))).times(np.zeros(len(self)))
+        return Propagation(self.prepared, self.centre, no_reach, "adaptive").margins().bound
+
+    @cached_property
+    def is_clear(self) -> Mask:
+        """Whether rounding leaves each input's class beyond doubt."""
+        return np.asarray(torch.all(self.without_noise.offset < self.centre.gaps, dim=1).cpu())
+
+
+class Method(Protocol):
+    @property
+    def guarantee(self) -> Guarantee: ...
+
+    def answer(self, batch: Batch, cells: Sequence[Cell]) -> list[list[Finding]]:
+        """For each cell, one finding for each input."""

@@ -1,0 +1,35 @@
+"""A method that is a choice of reaches over the one propagation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from noisecert.methods.base import Batch, Finding
+from noisecert.methods.evaluation import Evaluator, Reaches, Setting
+from noisecert.methods.questions import largest_radii, least_probabilities, verdicts
+from noisecert.schemas.base import Floats
+from noisecert.schemas.plan import Cell
+from noisecert.schemas.results import Guarantee
+
+_UNBOUNDED_NOISE = Finding(
+    "skipped", reason="this method certifies a ball, and Gaussian noise leaves every ball; use i-proven or monte-carlo"
+)
+
+
+@dataclass(frozen=True)
+class BoundingMethod:
+    guarantee: Guarantee
+    reaches: Callable[[Setting, Floats], Reaches]
+    """For epsilon 1 and each of these values of Q."""
+    intervals_only: bool = False
+
+    def answer(self, batch: Batch, cells: Sequence[Cell]) -> list[list[Finding]]:
+        options = batch.plan.options
+        is_worst_case = self.guarantee == "worst-case"
+        if is_worst_case and options.noise.distribution == "gaussian":
+            return [[_UNBOUNDED_NOISE] * len(batch) for _ in cells]
+        evaluator = Evaluator(batch, self.reaches, "intervals" if self.intervals_only else options.lower_slope)
+        if options.question == "radius":
+            return largest_radii(evaluator, [cell.q or 0.0 for cell in cells])
+        if options.question == "verdict" or is_worst_case:
+            return verdicts(evaluator, cells)
+        return least_probabilities(evaluator, cells)

@@ -1,0 +1,15 @@
+"""I-PROVEN: a tail bound on both sides of every hidden neuron and on every margin, joined by a union bound."""
+
+from noisecert.bounds.reach import gaussian_tail, hoeffding
+from noisecert.methods.bounding import BoundingMethod
+from noisecert.methods.evaluation import Reaches, Setting
+from noisecert.schemas.base import Floats
+
+
+def _reaches(setting: Setting, q: Floats) -> Reaches:
+    tail = hoeffding if setting.distribution == "uniform" else gaussian_tail
+    reach = tail(q / (2 * setting.neurons + setting.margins))
+    return Reaches(hidden=reach, margin=reach)
+
+
+I_PROVEN = BoundingMethod("deterministic", _reaches)

@@ -1,0 +1,139 @@
+"""The three questions, written once for every bounding method."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from noisecert.methods.base import TOO_CLOSE, Finding
+from noisecert.methods.evaluation import Evaluation, Evaluator
+from noisecert.schemas.base import Floats, Indices, Mask
+from noisecert.schemas.limits import SMALLEST_EPSILON
+from noisecert.schemas.plan import Cell
+from noisecert.search import Axis, Search, round_digits
+
+_LEAST_Q, _MOST_Q = 1e-15, 0.999
+_Q_AXIS = Axis(-np.log(_MOST_Q), -np.log(_LEAST_Q), tolerance=5e-3, slopes=(1e-4, 50), longest_step=40)
+_NOT_FINITE = "the bound is not finite in float32; the model's values may be too large at this noise"
+
+
+def verdicts(evaluator: Evaluator, cells: Sequence[Cell]) -> list[list[Finding]]:
+    inputs, epsilon, q = _problems(evaluator, cells)
+    excess = evaluator.excess(evaluator.evaluate(inputs, epsilon, q))
+    advice = "the bound is too loose to prove this; try a smaller epsilon, a larger q, or monte-carlo"
+    findings = [
+        Finding("certified", holds_below=True)
+        if value < 0
+        else _unproved(evaluator, index, advice if np.isfinite(value) else _NOT_FINITE)
+        for index, value in zip(inputs, excess, strict=True)
+    ]
+    return _by_cell(findings, len(cells))
+
+
+def least_probabilities(evaluator: Evaluator, cells: Sequence[Cell]) -> list[list[Finding]]:
+    inputs, epsilon, _ = _problems(evaluator, cells)
+    least = np.full(len(inputs), np.nan)
+
+    def excess_at(problems: Indices, q: Floats) -> Floats:
+        excess = evaluator.excess(evaluator.evaluate(inputs[problems], epsilon[problems], q))
+        least[problems[excess < 0]] = q[excess < 0]
+        return excess
+
+    search = Search(_Q_AXIS, np.full(len(inputs), -np.log(1e-4)), slope=0.05)
+    search.run(lambda problems, level: excess_at(problems, round_digits(np.exp(-level), 4)))
+    if evaluator.setting.distribution == "uniform" and len(limited := np.flatnonzero(least == _LEAST_Q)):
+        excess_at(limited, np.zeros(len(limited)))
+
+    advice = "no failure probability below 1 can be proved at this epsilon; try a smaller one, or monte-carlo"
+    findings = [
+        _unproved(evaluator, index, advice)
+        if np.isnan(q)
+        else Finding("certified", q=float(q), holds_below=True, guarantee=None if q else "worst-case")
+        for index, q in zip(inputs, least, strict=True)
+    ]
+    return _by_cell(findings, len(cells))
+
+
+def largest_radii(evaluator: Evaluator, qs: Sequence[float]) -> list[list[Finding]]:
+    """The smallest Q is searched from scratch. Each other starts from the last one's bounds."""
+    ceiling = evaluator.batch.plan.max_epsilon
+    clear = np.flatnonzero(evaluator.batch.is_clear)
+    radii = {q: np.full(len(evaluator.batch), np.nan) for q in qs}
+    search = None
+    for q in sorted(radii) if len(clear) else ():
+        search = _RadiusSearch(evaluator, clear, q, search)
+        radii[q][clear] = search.run()
+
+    advice = "no radius can be proved; try monte-carlo"
+    return [
+        [
+            _unproved(evaluator, index, advice)
+            if np.isnan(radius)
+            else Finding("certified", epsilon=float(radius), holds_below=True, at_ceiling=radius >= ceiling)
+            for index, radius in enumerate(radii[q].tolist())
+        ]
+        for q in qs
+    ]
+
+
+class _RadiusSearch:
+    def __init__(self, evaluator: Evaluator, inputs: Indices, q: float, earlier: "_RadiusSearch | None") -> None:
+        self._evaluator, self._inputs, self._q = evaluator, inputs, np.full(len(inputs), q)
+        self._ceiling = evaluator.batch.plan.max_epsilon
+        self._radii = np.full(len(inputs), np.nan)
+        axis = Axis(np.log(SMALLEST_EPSILON), np.log(self._ceiling), 1e-3, slopes=(0.5, 60), longest_step=3)
+        if earlier is None:
+            self._best = self._linearised()
+            # Each activation loosens the bound, so it fails sooner than the tangent does, and grows faster.
+            depth = evaluator.batch.prepared.fast.depth
+            share = np.clip(1.45 * 0.55**depth, 0.02, 1)
+            self._search = Search(axis, np.log(share) - evaluator.excess(self._best), slope=max(1, 0.5 + 0.75 * depth))
+            return
+        self._best, is_exact = evaluator.carry(earlier._best, self._q)
+        level = np.log(self._best.epsilon)
+        self._search = Search(axis, level, earlier._search.slope)
+        free = np.flatnonzero(is_exact & (earlier._radii < self._ceiling) & (self._best.epsilon < self._ceiling))
+        carried = Evaluation._make(part[free] for part in self._best)
+        self._search.record(free, level[free], self._keep_if_held(free, carried))
+
+    def run(self) -> Floats:
+        self._search.run(self._excess_at)
+        return self._radii
+
+    def _excess_at(self, problems: Indices, level: Floats) -> Floats:
+        epsilon = np.minimum(round_digits(np.exp(level)), self._ceiling)
+        epsilon[level >= np.log(self._ceiling)] = self._ceiling
+        evaluation = self._evaluator.evaluate(self._inputs[problems], epsilon, self._q[problems])
+        return self._keep_if_held(problems, evaluation)
+
+    def _keep_if_held(self, problems: Indices, evaluation: Evaluation) -> Floats:
+        excess = self._evaluator.excess(evaluation)
+        holds: Mask = excess < 0
+        self._radii[problems[holds]] = evaluation.epsilon[holds]
+        for kept, new in zip(self._best, evaluation, strict=True):
+            kept[problems[holds]] = new[holds]
+        return excess
+
+    def _linearised(self) -> Evaluation:
+        """The network's tangent at epsilon 1: a first guess, which proves nothing."""
+        batch, count = self._evaluator.batch, len(self._inputs)
+        parts = (*batch.without_noise.norms, batch.centre.gaps)
+        l1, l2, gaps = (part.double().cpu().numpy()[self._inputs] for part in parts if part is not None)
+        return Evaluation(np.ones(count), self._q.copy(), np.zeros_like(gaps), l1, l2, gaps, np.ones(count, bool))
+
+
+def _problems(evaluator: Evaluator, cells: Sequence[Cell]) -> tuple[Indices, Floats, Floats]:
+    count = len(evaluator.batch)
+    return (
+        np.tile(np.arange(count), len(cells)),
+        np.repeat([cell.epsilon or 0.0 for cell in cells], count),
+        np.repeat([cell.q or 0.0 for cell in cells], count),
+    )
+
+
+def _by_cell(findings: list[Finding], cells: int) -> list[list[Finding]]:
+    count = len(findings) // cells
+    return [findings[start : start + count] for start in range(0, len(findings), count)]
+
+
+def _unproved(evaluator: Evaluator, index: int, advice: str) -> Finding:
+    return Finding("unknown", reason=advice) if evaluator.batch.is_clear[index] else TOO_CLOSE

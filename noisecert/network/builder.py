@@ -1,0 +1,162 @@
+"""Builds a `Network` from tensor operations, in float64, folding affine steps together as it goes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from noisecert.errors import ModelRefusedError
+from noisecert.network.activations import Activation
+from noisecert.network.graph import INPUT, Affine, Input, Network, Node, Nonlinear, Term, sources
+from noisecert.network.maps import Dense, LastAxis, LinearMap, Select, fuse
+from noisecert.schemas.base import Indices
+from noisecert.schemas.limits import MAX_TENSOR_ELEMENTS
+
+Shape = tuple[int, ...]
+NOTHING = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """A tensor that depends on the input: an affine function of nodes that are already built."""
+
+    shape: Shape
+    affine: Affine
+
+    @property
+    def size(self) -> int:
+        return self.affine.size
+
+    def positions(self) -> Indices:
+        """Each entry's flat position. Rearrange this array and pass it to `Builder.select`."""
+        return np.arange(self.size).reshape(self.shape)
+
+    def reshape(self, shape: Sequence[int]) -> "Traced":
+        return replace(self, shape=np.broadcast_to(0, self.size).reshape(shape).shape)
+
+
+def checked_size(shape: Sequence[int]) -> int:
+    size = math.prod(int(length) for length in shape)
+    if size > MAX_TENSOR_ELEMENTS:
+        raise ModelRefusedError(
+            f"a tensor of shape {list(shape)} is past the limit of {MAX_TENSOR_ELEMENTS:,} elements"
+        )
+    return size
+
+
+def as_tensor(values: ArrayLike) -> Tensor:
+    return torch.from_numpy(np.array(values, dtype=np.float64))
+
+
+class Builder:
+    def __init__(self, input_shape: Sequence[int]) -> None:
+        self._nodes: list[Node] = [Input(checked_size(input_shape))]
+        self._placed: dict[Affine, int] = {}
+        self.input = self._read(INPUT, tuple(input_shape))
+
+    def apply(self, linear: LinearMap, x: Traced, shape: Sequence[int]) -> Traced:
+        checked_size(shape)
+        fused = [(term.source, fuse(linear, term.map)) for term in x.affine.terms]
+        terms = tuple(Term(source, map_) for source, map_ in fused if map_ is not None)
+        if x.affine not in self._placed and len(terms) == len(fused):
+            bias = linear.apply(x.affine.bias[None])[0]
+        else:
+            terms, bias = (Term(self._place(x), linear),), x.affine.bias.new_zeros(linear.out_size)
+        return Traced(tuple(shape), Affine(linear.out_size, terms, bias))
+
+    def select(self, x: Traced, positions: Indices) -> Traced:
+        """The entries of `x` at `positions`, with 0 where that is `NOTHING`."""
+        index = torch.from_numpy(positions.flatten())
+        if len(index) == x.size and torch.equal(index, torch.arange(x.size)):
+            return x.reshape(positions.shape)
+        chosen = Select(x.size, len(index), (index != NOTHING).double(), index.clamp(min=0))
+        return self.apply(chosen, x, positions.shape)
+
+    def scale(self, x: Traced, factor: ArrayLike) -> Traced:
+        x = self._broadcast(x, np.shape(factor))
+        weight = as_tensor(factor).expand(x.shape).flatten()
+        return self.apply(Select(x.size, x.size, weight, torch.arange(x.size)), x, x.shape)
+
+    def shift(self, x: Traced, offset: ArrayLike) -> Traced:
+        x = self._broadcast(x, np.shape(offset))
+        affine = self._latest(x)
+        return Traced(x.shape, replace(affine, bias=affine.bias + as_tensor(offset).expand(x.shape).flatten()))
+
+    def add(self, x: Traced, y: Traced) -> Traced:
+        x, y = self._broadcast(x, y.shape), self._broadcast(y, x.shape)
+        left, right = self._latest(x), self._latest(y)
+        if len(left.terms) + len(right.terms) > 4:  # a tensor added to itself would double them each time
+            left, right = (self._read(self._place(part), part.shape).affine for part in (x, y))
+        return Traced(x.shape, Affine(x.size, left.terms + right.terms, left.bias + right.bias))
+
+    def concatenate(self, parts: Sequence[Traced | np.ndarray], axis: int) -> Traced:
+        def spread(chosen: int, values: np.ndarray, rest: int) -> np.ndarray:
+            blocks = [values if i == chosen else np.full(part.shape, rest) for i, part in enumerate(parts)]
+            return np.concatenate(blocks, axis)
+
+        checked_size([sum(part.size for part in parts)])
+        traced = [
+            self.select(part, spread(i, part.positions(), NOTHING))
+            for i, part in enumerate(parts)
+            if isinstance(part, Traced)
+        ]
+        constants = [spread(i, part, 0) for i, part in enumerate(parts) if not isinstance(part, Traced)]
+        return reduce(self.shift, constants, reduce(self.add, traced))
+
+    def linear(self, x: Traced, weight: ArrayLike) -> Traced:
+        """`x @ weight.T`, along the last axis."""
+        matrix = as_tensor(weight)
+        if matrix.ndim != 2 or x.shape[-1:] != matrix.shape[1:]:
+            raise ValueError(f"weights of shape {list(matrix.shape)} do not fit a tensor of {list(x.shape)}")
+        shape = (*x.shape[:-1], len(matrix))
+        is_vector = x.size == x.shape[-1]
+        return self.apply(Dense.of(matrix) if is_vector else LastAxis(x.size, math.prod(shape), matrix), x, shape)
+
+    def activate(self, x: Traced, activation: Activation) -> Traced:
+        self._nodes.append(Nonlinear(x.size, self._place(x), activation))
+        return self._read(len(self._nodes) - 1, x.shape)
+
+    def finish(self, scores: Traced) -> Network:
+        """The network of the nodes that `scores` depends on."""
+        output = self._place(scores)
+        needed = {INPUT, output}
+        for index in range(output, INPUT, -1):
+            if index in needed:
+                needed.update(sources(self._nodes[index]))
+        renumbered = {old: new for new, old in enumerate(sorted(needed))}
+        return Network(tuple(_renumber(self._nodes[index], renumbered) for index in renumbered))
+
+    def _broadcast(self, x: Traced, other: Shape) -> Traced:
+        shape = np.broadcast_shapes(x.shape, other)
+        if checked_size(shape) == x.size:
+            return x.reshape(shape)
+        return self.select(x, np.broadcast_to(x.positions(), shape))
+
+    def _latest(self, x: Traced) -> Affine:
+        """What `x` is, by way of its own node if it has one, so that its maps are not run twice."""
+        return self._read(self._placed[x.affine], x.shape).affine if x.affine in self._placed else x.affine
+
+    def _read(self, index: int, shape: Shape) -> Traced:
+        size = self._nodes[index].size
+        zeros = torch.zeros(size, dtype=torch.float64)
+        return Traced(shape, Affine(size, (Term(index, Select.identity(size)),), zeros))
+
+    def _place(self, x: Traced) -> int:
+        if x.affine not in self._placed:
+            numbers = [x.affine.bias, *(term.map.weight for term in x.affine.terms)]
+            if not all(values.isfinite().all() for values in numbers):
+                raise ModelRefusedError("its weights hold NaN or infinity, or it divides by zero")
+            self._nodes.append(x.affine)
+            self._placed[x.affine] = len(self._nodes) - 1
+        return self._placed[x.affine]
+
+
+def _renumber(node: Node, numbers: dict[int, int]) -> Node:
+    if isinstance(node, Affine):
+        return replace(node, terms=tuple(replace(term, source=numbers[term.source]) for term in node.terms))
+    return replace(node, source=numbers[node.source]) if isinstance(node, Nonlinear) else node

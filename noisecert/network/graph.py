@@ -1,0 +1,111 @@
+"""A network is a directed acyclic graph of flat vectors. It holds no results, so any job may share it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from noisecert.network.activations import Activation
+from noisecert.network.maps import LinearMap
+
+INPUT = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    size: int
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    source: int
+    map: LinearMap
+
+
+@dataclass(frozen=True, eq=False)
+class Affine:
+    """A bias plus linear maps of earlier nodes. With several terms it is a join: a sum or a concatenation."""
+
+    size: int
+    terms: tuple[Term, ...]
+    bias: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Nonlinear:
+    """An activation of an `Affine` node."""
+
+    size: int
+    source: int
+    activation: Activation
+
+
+Node = Input | Affine | Nonlinear
+
+
+def sources(node: Node) -> list[int]:
+    if isinstance(node, Affine):
+        return [term.source for term in node.terms]
+    return [node.source] if isinstance(node, Nonlinear) else []
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """`nodes` starts with the input, and ends with the `Affine` node of the scores. The highest wins."""
+
+    nodes: tuple[Node, ...]
+
+    @property
+    def output(self) -> int:
+        return len(self.nodes) - 1
+
+    @property
+    def inputs(self) -> int:
+        return self.nodes[INPUT].size
+
+    @property
+    def classes(self) -> int:
+        return self.nodes[-1].size
+
+    @cached_property
+    def neurons(self) -> int:
+        return sum(node.size for node in self.nodes if isinstance(node, Nonlinear))
+
+    @cached_property
+    def depth(self) -> int:
+        """The most activations on one path."""
+        depths: list[int] = []
+        for node in self.nodes:
+            depths.append(max((depths[source] for source in sources(node)), default=0) + isinstance(node, Nonlinear))
+        return depths[-1]
+
+    @cached_property
+    def widest(self) -> int:
+        return max(node.size for node in self.nodes)
+
+    def affine(self, index: int) -> Affine:
+        node = self.nodes[index]
+        assert isinstance(node, Affine)
+        return node
+
+    def values(self, x: Tensor) -> list[Tensor]:
+        """Every node's value for the inputs `[batch, inputs]`."""
+        values = [x]
+        for node in self.nodes:
+            if isinstance(node, Nonlinear):
+                values.append(node.activation.function(values[node.source]))
+            elif isinstance(node, Affine):
+                parts = (term.map.apply(values[term.source]) for term in node.terms)
+                values.append(sum(parts, node.bias.expand(len(x), -1)))
+        return values
+
+    def scores(self, x: Tensor) -> Tensor:
+        return self.values(x)[-1]
+
+    def to(self, device: torch.device, dtype: torch.dtype) -> "Network":
+        def move(node: Affine) -> Affine:
+            terms = tuple(replace(term, map=term.map.to(device, dtype)) for term in node.terms)
+            return replace(node, terms=terms, bias=node.bias.to(device, dtype))
+
+        return Network(tuple(move(node) if isinstance(node, Affine) else node for node in self.nodes))

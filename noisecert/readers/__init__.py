@@ -1,0 +1,1 @@
+"""Files to networks and arrays. Nothing in a file is ever executed."""

@@ -1,0 +1,97 @@
+"""Applies the model options to a source, and checks the lowered network against the reference runtime."""
+
+import math
+
+import numpy as np
+import torch
+
+from noisecert.errors import ModelRefusedError
+from noisecert.network.builder import NOTHING, Builder
+from noisecert.network.graph import Network
+from noisecert.readers.source import Source
+from noisecert.schemas.base import Floats
+from noisecert.schemas.inputs import per_feature
+from noisecert.schemas.model import ModelOptions, Normalize
+
+TOLERANCE = 1e-4
+"""How far the two may differ, as a share of the largest score."""
+
+
+class Classifier:
+    """A source whose highest score wins, for inputs as the user sends them."""
+
+    def __init__(self, source: Source, options: ModelOptions) -> None:
+        self._source = source
+        self.notes = list(source.notes)
+        normalize = options.normalize or Normalize()
+        self._mean = per_feature("normalize.mean", normalize.mean, source.input_shape)
+        self._std = per_feature("normalize.std", normalize.std, source.input_shape)
+        if source.decision == "argmax" and options.decision == "argmin":
+            raise ModelRefusedError("the model ends in ArgMax, which contradicts the option decision=argmin")
+        self._sign = -1.0 if "argmin" in (source.decision, options.decision) else 1.0
+        self._probes = _probes(len(self._mean)) * self._std + self._mean
+        raw = self._raw_scores(self._probes)
+        if not np.isfinite(raw).all():
+            raise ModelRefusedError(f"{source.runtime} gets NaN or infinity from it on ordinary inputs")
+        self._threshold = self._settle_threshold(options.threshold, outputs=raw.shape[1])
+        self.classes: int = max(2, raw.shape[1])
+        self._usual_size = float(np.median(np.abs(raw).max(1)))
+
+    def scores(self, x: Floats) -> Floats:
+        """By the reference runtime."""
+        raw = self._raw_scores(x)
+        if self._threshold is not None:
+            raw = np.concatenate([np.full_like(raw, self._threshold), raw], axis=1)
+        return self._sign * raw
+
+    def lower(self) -> Network:
+        builder = Builder([len(self._mean)])
+        x = builder.scale(builder.shift(builder.input, -self._mean), 1 / self._std)
+        scores = self._source.trace(builder, x.reshape(self._source.input_shape)).reshape([-1])
+        if self._threshold is not None:
+            scores = builder.shift(builder.select(scores, np.array([NOTHING, 0])), [self._threshold, 0])
+        network = builder.finish(scores if self._sign > 0 else builder.scale(scores, -1.0))
+        self.check(self._probes, network.scores(torch.from_numpy(self._probes)).numpy(), "probe")
+        return network
+
+    def check(self, x: Floats, ours: Floats, name: str = "input", start: int = 0) -> None:
+        """Refuse the model unless `ours` are the reference runtime's scores for `x`."""
+        theirs = self.scores(x)
+        if ours.shape != theirs.shape:
+            raise ModelRefusedError(
+                f"noisecert reads {ours.shape[1]} scores from it, but {self._source.runtime} "
+                f"gives {theirs.shape[1]}; export it again with a free batch axis"
+            )
+        with np.errstate(invalid="ignore"):
+            difference = np.abs(ours - theirs).max(1)
+        allowed = TOLERANCE * np.maximum(np.abs(ours).max(1), self._usual_size)
+        if (differs := ~(difference <= allowed)).any():
+            row = int(differs.argmax())
+            raise ModelRefusedError(
+                f"on {name} {start + row}, noisecert's scores differ from {self._source.runtime}'s by "
+                f"{difference[row]:.3g}, where {allowed[row]:.3g} is allowed, so nothing can be certified. "
+                "The model may mix the inputs of a batch, or overflow or lose precision at this input"
+            )
+
+    def _raw_scores(self, x: Floats) -> Floats:
+        return self._source.run((x - self._mean) / self._std)
+
+    def _settle_threshold(self, threshold: float | None, outputs: int) -> float | None:
+        """In the units of the score before any sigmoid."""
+        if outputs > 1:
+            if threshold is not None:
+                raise ModelRefusedError(f"threshold is for a single output, but this model has {outputs}")
+            return None
+        after_sigmoid = self._source.ends_in_sigmoid
+        cut = (0.5 if after_sigmoid else 0.0) if threshold is None else threshold
+        if after_sigmoid and not 0 < cut < 1:
+            raise ModelRefusedError("the output is a sigmoid's, so threshold must lie between 0 and 1")
+        self.notes.append(f"The single output is class 1 {'above' if self._sign > 0 else 'below'} {cut:g}.")
+        return math.log(cut / (1 - cut)) if after_sigmoid else cut
+
+
+def _probes(size: int) -> Floats:
+    """Inputs of the sizes and signs that models are usually given."""
+    generator = np.random.default_rng(0)
+    signed, positive = generator.standard_normal((4, size)), generator.random((4, size))
+    return np.concatenate([signed, 0.1 * signed[::-1], positive]).astype(np.float32).astype(np.float64)

@@ -1,0 +1,25 @@
+"""ONNX files."""
+
+from functools import partial
+
+from noisecert.readers.onnx.file import parse
+from noisecert.readers.onnx.head import find_head
+from noisecert.readers.onnx.lowering import lower
+from noisecert.readers.onnx.runtime import Runtime
+from noisecert.readers.source import Source
+from noisecert.schemas.model import ModelOptions
+
+
+def read_onnx(content: bytes, options: ModelOptions) -> Source:
+    model = parse(content)
+    head = find_head(model, options.output)
+    runtime = Runtime(model, head, options.input_shape)
+    return Source(
+        input_shape=runtime.input_shape,
+        trace=partial(lower, model, runtime.input_name, runtime.batch, head.scores),
+        run=runtime.run,
+        runtime="onnxruntime",
+        ends_in_sigmoid=head.ends_in_sigmoid,
+        decision=head.decision,
+        notes=head.notes,
+    )

@@ -1,0 +1,26 @@
+"""What a reader hands over, whatever the format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from noisecert.network.builder import Builder, Shape, Traced
+from noisecert.schemas.base import Floats
+
+
+class UnboundableError(Exception):
+    """The model runs, but has steps that cannot be lowered. The message names them."""
+
+
+@dataclass(frozen=True)
+class Source:
+    input_shape: Shape
+    trace: Callable[[Builder, Traced], Traced]
+    """Lowers the model, from one input to its scores."""
+    run: Callable[[Floats], Floats]
+    """The reference runtime's scores, `[inputs, scores]`, for flat inputs."""
+    runtime: str
+    ends_in_sigmoid: bool = False
+    decision: Literal["argmax", "argmin"] | None = None
+    """Set where the model itself chooses a class."""
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""Noise draws, and what can be learnt from them."""

@@ -1,0 +1,58 @@
+"""How a sampled radius spends its confidence. All of it is settled before the first draw."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import betaln, gammaln, ndtri
+
+from noisecert.sampling.binomial import failures_allowed, samples_needed
+
+# Each attempt's share of the error rate, and the chance of passing that its epsilon is chosen for.
+_TWO_ATTEMPTS = ((0.8, 0.9), (0.2, 0.9995))
+_ONE_ATTEMPT = ((1.0, 0.995),)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One confirmation, at `shrink` times the pilot's `rank`-th smallest critical radius."""
+
+    error: float
+    rank: int
+    shrink: float
+
+
+def pilot_draws(q: float, samples: int) -> int:
+    return min(samples, max(1000, math.ceil(50 / q)))
+
+
+@lru_cache(maxsize=256)
+def plan_attempts(q: float, samples: int, error: float) -> tuple[Attempt, ...]:
+    """The attempts' errors add up to `error`."""
+    can_split = samples >= samples_needed(q, error * _TWO_ATTEMPTS[-1][0])
+    shares = _TWO_ATTEMPTS if can_split else _ONE_ATTEMPT
+    return tuple(_attempt(q, samples, error * share, chance) for share, chance in shares)
+
+
+def _attempt(q: float, samples: int, error: float, chance: float) -> Attempt:
+    pilot, allowed = pilot_draws(q, samples), max(0, failures_allowed(q, samples, error))
+    ranks = range(1, pilot + 1)
+    rank = bisect_left(ranks, True, key=lambda rank: _chance_to_pass(rank, pilot, allowed, samples) < chance)
+    if rank:
+        return Attempt(error, rank, 1.0)
+    # Even the pilot's worst draw is too bold, so go below it as far as a Gaussian tail suggests.
+    seen, needed = 1 / (pilot + 1), (1 - chance) * (allowed + 1) / samples
+    return Attempt(error, 1, float(np.clip(ndtri(seen) / ndtri(min(needed, seen / 2)), 0.25, 1)))
+
+
+def _chance_to_pass(rank: int, pilot: int, allowed: int, samples: int) -> float:
+    """That fresh draws hold at most `allowed` failures at the pilot's `rank`-th critical radius.
+
+    It is the chance that at least `rank` of the pilot's draws come before the fresh draw that is one too many,
+    which is a beta-binomial tail.
+    """
+    fewer, a, b = np.arange(rank), allowed + 1, samples - allowed
+    ways = gammaln(pilot + 1) - gammaln(fewer + 1) - gammaln(pilot - fewer + 1)
+    return float(1 - np.exp(ways + betaln(fewer + a, pilot - fewer + b) - betaln(a, b)).sum())

@@ -1,0 +1,94 @@
+"""What all the schemas share: strictness, and errors worded for users."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from noisecert.errors import InvalidRequestError
+from noisecert.schemas.limits import LARGEST_MAGNITUDE
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+class Strict(BaseModel):
+    """Something that a user writes. An unknown field is an error that suggests the nearest name."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_fields(cls, data: Any) -> Any:
+        for name in data if isinstance(data, Mapping) else ():
+            if name not in cls.model_fields:
+                raise ValueError(f"unknown field {str(name)[:80]!r}; {suggest(str(name), cls.model_fields)}")
+        return data
+
+    @classmethod
+    def parse(cls, data: Mapping[str, Any] | str | bytes) -> Self:
+        """Validate keywords or JSON text, raising `InvalidRequestError`."""
+        try:
+            return cls.model_validate(data) if isinstance(data, Mapping) else cls.model_validate_json(data)
+        except ValidationError as error:
+            raise InvalidRequestError(describe_errors(error.errors())) from None
+
+
+class Record(BaseModel):
+    """Something that noisecert writes."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    names = list(known)
+    nearest = get_close_matches(name[:80].lower(), names, n=1, cutoff=0.5)
+    return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
+
+
+def describe_errors(errors: Iterable[Mapping[str, Any]]) -> str:
+    """One line for pydantic's errors. It never repeats the values, which may be huge."""
+    lines = []
+    for error in list(errors)[:5]:
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
+        message = error["msg"].removeprefix("Value error, ")
+        lines.append(f"{place.lstrip('.')}: {message}" if place else message)
+    return "; ".join(lines)
+
+
+def plain(value: Any) -> Any:
+    """Turn a NumPy array or a tensor into Python's own numbers and lists."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def as_list(value: Any) -> Any:
+    value = plain(value)
+    return value if value is None or isinstance(value, list | tuple) else [value]
+
+
+def to_floats(value: Any) -> Floats:
+    """A regular array of numbers as float64, or `ValueError`."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu().double()
+        return np.asarray(value.numpy())
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError):
+        raise ValueError("must be a regular array, but its rows differ in length") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError("must hold numbers only, without text or nulls")
+    return array.astype(np.float64, copy=False)
+
+
+def _number_or_array(value: Any) -> Any:
+    array = to_floats(value)
+    if array.size == 0 or not (np.abs(array) <= LARGEST_MAGNITUDE).all():
+        raise ValueError(f"must hold finite numbers, up to {LARGEST_MAGNITUDE:g} in size")
+    return array.tolist()
+
+
+NumberOrArray = Annotated[float | list[Any], BeforeValidator(_number_or_array)]

@@ -1,0 +1,90 @@
+"""Checks of inputs, labels and per-feature values against a model's shape."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from noisecert.errors import InvalidRequestError, TooLargeError
+from noisecert.schemas.base import Floats, Indices, to_floats
+from noisecert.schemas.limits import LARGEST_MAGNITUDE, MAX_INPUTS
+
+
+def check_inputs(inputs: Any, input_shape: Sequence[int]) -> Floats:
+    """The inputs as one flat row each. Axes of length 1 may differ from the model's; no others may."""
+    array = _numbers("inputs", inputs)
+    size = math.prod(input_shape)
+    accepted = (_without_ones(input_shape), _without_ones([size]))
+    if array.size == 0:
+        raise InvalidRequestError("inputs: there are none; send at least one")
+    is_list = array.ndim > 0 and _without_ones(array.shape[1:]) in accepted
+    if not is_list and _without_ones(array.shape) not in accepted:
+        raise InvalidRequestError(
+            f"inputs: the model takes inputs of shape {list(input_shape)} (or flat, {size} numbers), but "
+            f"these have shape {list(array.shape[1:])} (the whole array is {list(array.shape)})"
+        )
+    flat = np.ascontiguousarray(array.reshape(-1, size))
+    if len(flat) > MAX_INPUTS:
+        raise TooLargeError(f"inputs: {len(flat):,} is past the limit of {MAX_INPUTS:,}; split the job")
+    usable = np.abs(flat) <= LARGEST_MAGNITUDE
+    if not usable.all():
+        row, feature = np.argwhere(~usable)[0]
+        value = "NaN" if np.isnan(flat[row, feature]) else f"{flat[row, feature]:g}"
+        raise InvalidRequestError(
+            f"inputs: input {row} holds {value} at feature {feature}; "
+            f"every value must be finite, up to {LARGEST_MAGNITUDE:g} in size"
+        )
+    return flat
+
+
+def check_labels(labels: Any, count: int, classes: int) -> Indices | None:
+    if labels is None:
+        return None
+    array = _numbers("labels", labels).reshape(-1)
+    if len(array) != count:
+        raise InvalidRequestError(f"labels: there are {len(array)} for {count} inputs; give one for each")
+    wrong = ~np.isin(array, np.arange(classes))
+    if wrong.any():
+        raise InvalidRequestError(
+            f"labels: input {wrong.argmax()} has label {array[wrong][0]:g}, "
+            f"but the model's classes are 0 to {classes - 1}"
+        )
+    return array.astype(np.int64)
+
+
+def per_feature(name: str, values: Any, input_shape: Sequence[int]) -> Floats:
+    """Spread a number, one value for each channel, or an array that broadcasts, over a flat input."""
+    array = _numbers(name, values)
+    shape, size = tuple(input_shape), math.prod(input_shape)
+    if array.shape == (size,) or _without_ones(array.shape) == _without_ones(shape):
+        return array.reshape(-1)
+    if array.ndim == 1 and len(array) > 1 and len(shape) > 1 and len(array) == shape[0]:
+        if len(array) == shape[-1]:
+            raise InvalidRequestError(
+                f"{name}: {len(array)} values fit both the first and the last axis of {list(shape)}; "
+                "nest the list so that it has as many axes as the input"
+            )
+        array = array.reshape(-1, *[1] * (len(shape) - 1))
+    try:
+        return np.broadcast_to(array, shape).flatten()
+    except ValueError:
+        raise InvalidRequestError(
+            f"{name}: shape {list(array.shape)} does not fit the model's input, of shape {list(shape)}"
+        ) from None
+
+
+def inputs_sha256(inputs: Floats) -> str:
+    return hashlib.sha256(np.ascontiguousarray(inputs, dtype="<f8").data).hexdigest()
+
+
+def _numbers(name: str, values: Any) -> Floats:
+    try:
+        return to_floats(values)
+    except ValueError as error:
+        raise InvalidRequestError(f"{name}: {error}") from None
+
+
+def _without_ones(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(length for length in shape if length != 1)

@@ -1,0 +1,45 @@
+"""A job on a server."""
+
+from datetime import datetime
+from typing import Literal
+
+from noisecert.schemas.base import Record
+from noisecert.schemas.request import RecordedRequest
+from noisecert.schemas.results import Provenance, Row, Summary
+
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+INLINE_ROWS = 1000
+
+
+class Progress(Record):
+    """Counted in inputs."""
+
+    done: int
+    total: int
+
+
+class Job(Record):
+    id: str
+    kind: Literal["certify"] = "certify"
+    status: JobStatus = "queued"
+    """A job that ran and could certify nothing has `succeeded`."""
+    progress: Progress
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    device: str | None = None
+    request: RecordedRequest
+    provenance: Provenance
+    summary: list[Summary] | None = None
+    results: list[Row] = []  # noqa: RUF012
+    """The first 1,000 rows. Lists of jobs leave them out."""
+    error: str | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class JobPage(Record):
+    jobs: list[Job]
+    total: int

@@ -1,0 +1,14 @@
+"""The stated limits. `docs/requests.md` lists them for users."""
+
+MAX_FILE_BYTES = 2**31 - 1  # protobuf's own
+MAX_TENSOR_ELEMENTS = 2**28
+MAX_NODES = 20_000
+MAX_INPUTS = 1_000_000
+MAX_ROWS = 2_000_000
+MAX_LIST_LENGTH = 100  # values of q, or of epsilon
+MAX_SAMPLES = 10**9
+DEFAULT_MAX_SAMPLES = 10**7
+SMALLEST_Q = 1e-300
+SMALLEST_EPSILON = 1e-30
+LARGEST_MAGNITUDE = 1e30  # of an input, a scale or an epsilon: float32 ends at 3e38
+MAX_UNPACKED_BYTES = 2**32  # of one upload's archives, and of a dataset as float64

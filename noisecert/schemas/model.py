@@ -1,0 +1,80 @@
+"""How a model is to be read, and what was found in it."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, PositiveInt, field_validator
+
+from noisecert.schemas.base import NumberOrArray, Record, Strict, as_list
+from noisecert.schemas.request import MethodName
+
+
+class Normalize(Strict):
+    """`(x - mean) / std`, applied after the noise. A list may have one entry for each channel."""
+
+    mean: NumberOrArray = 0.0
+    std: NumberOrArray = 1.0
+
+    @field_validator("std")
+    @classmethod
+    def _check_std(cls, std: NumberOrArray) -> NumberOrArray:
+        if (np.asarray(std) <= 0).any():
+            raise ValueError("must be positive")
+        return std
+
+
+class ModelOptions(Strict):
+    input_shape: Annotated[list[PositiveInt] | None, BeforeValidator(as_list)] = None
+    """One input's shape, where the file does not fix it."""
+    decision: Literal["argmax", "argmin"] = "argmax"
+    threshold: float | None = None
+    """Where a single output is cut into two classes: by default 0.5 after a sigmoid, else 0."""
+    output: str | None = None
+    """Which output holds the scores, where several could."""
+    normalize: Normalize | None = None
+
+
+class Cost(Record):
+    """Multiply-adds for one input. Jobs are cut into chunks by these, so that no clock changes a result."""
+
+    forward: int
+    bound: int
+
+
+class ModelDescription(Record):
+    input_shape: list[int]
+    """Without the batch axis."""
+    classes: int
+    neurons: int
+    methods: list[MethodName]
+    """Those that can run on it."""
+    notes: list[str]
+    sha256: str
+    cost: Cost
+
+
+class StoredModel(Record):
+    """A model on a server. What a worker finds in it is null until it is `ready`."""
+
+    id: str
+    name: str
+    status: Literal["checking", "ready", "refused"]
+    created_at: datetime
+    sha256: str
+    options: ModelOptions
+    input_shape: list[int] | None = None
+    classes: int | None = None
+    neurons: int | None = None
+    methods: list[MethodName] = []  # noqa: RUF012
+    notes: list[str] = []  # noqa: RUF012
+    cost: Cost | None = None
+    error: str | None = None
+
+    def description(self) -> ModelDescription:
+        return ModelDescription.model_validate(self, from_attributes=True)
+
+
+class ModelPage(Record):
+    models: list[StoredModel]
+    total: int

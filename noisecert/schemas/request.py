@@ -1,0 +1,125 @@
+"""What a user asks."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, field_validator, model_validator
+
+from noisecert.schemas import limits
+from noisecert.schemas.base import NumberOrArray, Strict, as_list, suggest
+
+Distribution = Literal["uniform", "gaussian"]
+Target = Literal["any", "runner-up"]
+Norm = Literal["inf", "2"]
+LowerSlope = Literal["adaptive", "zero"]
+MethodName = Literal["ibp", "crown", "proven", "i-proven", "monte-carlo"]
+Question = Literal["radius", "failure-probability", "verdict"]
+
+METHOD_NAMES: tuple[MethodName, ...] = get_args(MethodName)
+WORST_CASE_METHODS: tuple[MethodName, ...] = ("ibp", "crown")
+DEFAULT_Q = 0.01
+
+
+def _check_q(q: float) -> float:
+    if not 0 < q < 1:
+        raise ValueError(f"a failure probability must lie strictly between 0 and 1, not {q:g}")
+    if q < limits.SMALLEST_Q:
+        raise ValueError(f"the smallest failure probability is {limits.SMALLEST_Q:g}")
+    return q
+
+
+def _check_epsilon(epsilon: float) -> float:
+    if not limits.SMALLEST_EPSILON <= epsilon <= limits.LARGEST_MAGNITUDE:
+        raise ValueError(
+            f"a noise size must be positive, from {limits.SMALLEST_EPSILON:g} "
+            f"to {limits.LARGEST_MAGNITUDE:g}, not {epsilon:g}"
+        )
+    return epsilon
+
+
+def _check_method(name: Any) -> Any:
+    known = ("auto", *METHOD_NAMES)
+    if name not in known:
+        raise ValueError(f"unknown method {str(name)[:80]!r}; {suggest(str(name), known)}")
+    return name
+
+
+_Q = Annotated[float, Field(strict=True), AfterValidator(_check_q)]
+_Epsilon = Annotated[float, Field(strict=True), AfterValidator(_check_epsilon)]
+_Method = Annotated[Literal["auto", MethodName], BeforeValidator(_check_method)]
+_Length = Field(min_length=1, max_length=limits.MAX_LIST_LENGTH)
+_Samples = Annotated[int, Field(ge=1, le=limits.MAX_SAMPLES)]
+
+
+class Noise(Strict):
+    """Independent noise on each feature, in the units of the inputs as sent."""
+
+    distribution: Distribution = "uniform"
+    scale: NumberOrArray = 1.0
+    """Multiplies `epsilon`: a number, or an array that fits the input. 0 leaves a feature untouched."""
+
+    @field_validator("scale")
+    @classmethod
+    def _check_scale(cls, scale: NumberOrArray) -> NumberOrArray:
+        values = np.asarray(scale)
+        if (values < 0).any():
+            raise ValueError("must not be negative")
+        if ((values > 0) & (values < limits.SMALLEST_EPSILON)).any():
+            raise ValueError(f"must be 0 or at least {limits.SMALLEST_EPSILON:g}")
+        return scale
+
+
+class CertifyOptions(Strict):
+    """A request without its model and inputs."""
+
+    noise: Annotated[Noise, BeforeValidator(lambda v: {"distribution": v} if isinstance(v, str) else v)] = Noise()
+    methods: Annotated[list[_Method], _Length, BeforeValidator(as_list)] = ["auto"]  # noqa: RUF012
+    q: Annotated[
+        Annotated[list[_Q], _Length] | None, BeforeValidator(as_list, json_schema_input_type=list[float] | float | None)
+    ] = None
+    """Failure probabilities. Alone they ask for the largest radius. 0.01 if `epsilon` is absent too."""
+    epsilon: Annotated[
+        Annotated[list[_Epsilon], _Length] | None,
+        BeforeValidator(as_list, json_schema_input_type=list[float] | float | None),
+    ] = None
+    """Half-widths or standard deviations. Alone they ask for the least `q`; with `q`, for a verdict."""
+    target: Target = "any"
+    """`any` rules out every other class; `runner-up` only the one with the second-highest score."""
+    norm: Annotated[Norm, BeforeValidator(lambda v: f"{v:g}" if v in (2, float("inf")) else v)] = "inf"
+    """The ball of `crown` and `ibp`."""
+    lower_slope: LowerSlope = "adaptive"
+    """`zero` suits networks trained with IBP."""
+    confidence: Annotated[float, Field(gt=0, lt=1)] = 0.999
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    max_samples: _Samples | None = None
+    """The most draws that one sampled test may take."""
+    samples: _Samples | None = None
+    """The draws in each sampled test, in place of the number that `q` suggests."""
+    max_epsilon: _Epsilon | None = None
+    """The ceiling of the search for a radius."""
+
+    @model_validator(mode="after")
+    def _check_samples(self) -> Self:
+        if self.samples and self.max_samples and self.samples > self.max_samples:
+            raise ValueError("samples is above max_samples; lower one or raise the other")
+        return self
+
+    @property
+    def question(self) -> Question:
+        if self.epsilon is None:
+            return "radius"
+        return "failure-probability" if self.q is None else "verdict"
+
+
+class RecordedRequest(CertifyOptions):
+    """A job's request, without its inputs."""
+
+    model: str
+    """A model's id, or `example` for the bundled digit classifier."""
+
+
+class CertifyRequest(RecordedRequest):
+    inputs: list[Any]
+    """A list of inputs, each in the model's shape or flat."""
+    labels: list[StrictInt] | None = None
+    """The true classes. An input that the model gets wrong is `misclassified`."""
