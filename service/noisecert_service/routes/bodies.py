@@ -1,0 +1,77 @@
+"""Reads request bodies, up to a limit. Routes parse them in a thread, so a large one holds nobody up."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from fastapi import HTTPException, Request
+from starlette.datastructures import FormData, UploadFile
+from starlette.types import Message
+
+from noisecert.errors import InvalidRequestError, TooLargeError
+from noisecert.schemas.base import suggest
+
+JSON, MULTIPART = "application/json", "multipart/form-data"
+_MOST_TEXT_BYTES = 16 * 2**20
+
+
+def media_type(request: Request, *accepted: str) -> str:
+    sent = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if sent not in accepted:
+        raise HTTPException(415, f"send Content-Type: {' or '.join(accepted)}, not {sent[:80] or 'none'}")
+    return sent
+
+
+def limited(request: Request, most_bytes: int) -> Request:
+    """The same request, whose body is refused as soon as it is known to be too large."""
+    refusal = TooLargeError(f"the request's body is past this server's limit of {most_bytes:,} bytes")
+    if int(request.headers.get("content-length", 0)) > most_bytes:
+        raise refusal
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        if received > most_bytes:
+            raise refusal
+        return message
+
+    return Request(request.scope, receive)
+
+
+@dataclass(frozen=True)
+class Form:
+    _parts: FormData
+
+    def files(self, name: str) -> list[UploadFile]:
+        parts = self._parts.getlist(name)
+        if any(isinstance(part, str) and part for part in parts):
+            raise InvalidRequestError(f"{name}: must be a file, not text; with curl, write -F {name}=@PATH")
+        return [part for part in parts if isinstance(part, UploadFile) and (part.filename or part.size)]
+
+    def file(self, name: str) -> UploadFile:
+        if len(files := self.files(name)) != 1:
+            raise InvalidRequestError(f"{name}: send exactly one such file; with curl, write -F {name}=@PATH")
+        return files[0]
+
+    async def json(self, name: str) -> str | bytes:
+        """A part that holds a JSON object, typed in or sent as a file."""
+        if len(self._parts.getlist(name)) > 1:
+            raise InvalidRequestError(f"{name}: was sent more than once; put all its fields in one JSON object")
+        part = self._parts.get(name) or "{}"
+        if isinstance(part, str):
+            return part
+        if (part.size or 0) > _MOST_TEXT_BYTES:
+            raise TooLargeError(f"{name}: is past the limit of {_MOST_TEXT_BYTES:,} bytes")
+        return await part.read()
+
+
+@asynccontextmanager
+async def read_form(request: Request, names: Collection[str], most_bytes: int) -> AsyncIterator[Form]:
+    media_type(request, MULTIPART)
+    async with limited(request, most_bytes).form(max_part_size=_MOST_TEXT_BYTES) as parts:
+        for name in parts:
+            if name not in names:
+                raise InvalidRequestError(f"unknown part {name[:80]!r}; {suggest(name, names)}")
+        yield Form(parts)

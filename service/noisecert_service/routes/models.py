@@ -1,0 +1,88 @@
+"""Uploading and managing models."""
+
+from typing import BinaryIO
+from urllib.parse import quote
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from noisecert.errors import ModelRefusedError, NotFoundError, UnavailableError
+from noisecert.example import EXAMPLE, example_model
+from noisecert.schemas.model import ModelOptions, ModelPage, StoredModel
+from noisecert_service.routes import openapi
+from noisecert_service.routes.bodies import MULTIPART, read_form
+from noisecert_service.routes.parameters import Limit, Offset, TheSettings, TheStore
+from noisecert_service.routes.waiting import wait_until
+from noisecert_service.store import Store
+
+router = APIRouter(prefix="/models", tags=["models"])
+_PARTS = {"file": openapi.FILE, "options": openapi.json_text(ModelOptions)}
+
+
+@router.post(
+    "",
+    status_code=201,
+    responses={202: {"model": StoredModel, "description": "No worker has read it yet"}},
+    openapi_extra=openapi.body({MULTIPART: openapi.form(["file"], **_PARTS)}),
+)
+async def upload_model(request: Request, response: Response, store: TheStore, settings: TheSettings) -> StoredModel:
+    """Answers once a worker has read the file. The same bytes and options give the same `id`."""
+    async with read_form(request, _PARTS, settings.max_upload_bytes) as form:
+        file, options = form.file("file"), ModelOptions.parse(await form.json("options"))
+        model = await add_model(store, file.filename, file.file, options)
+    model = await _checked(store, model, settings.upload_wait_seconds)
+    response.status_code = 201 if model.status == "ready" else 202
+    response.headers["Location"] = f"/models/{model.id}"
+    return model
+
+
+@router.get("")
+def list_models(store: TheStore, offset: Offset = 0, limit: Limit = 100) -> ModelPage:
+    """Newest first."""
+    return store.models.page(offset, limit)
+
+
+@router.get("/{model_id}")
+def get_model(model_id: str, store: TheStore) -> StoredModel:
+    return store.models.get(model_id)
+
+
+@router.get("/{model_id}/file", response_class=StreamingResponse)
+def download_model(model_id: str, store: TheStore) -> StreamingResponse:
+    model = store.models.get(model_id)
+    if model.status == "refused":
+        raise NotFoundError("the model was refused, so its file was not kept")
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(model.name, safe='')}"}
+    return StreamingResponse(store.blobs.files.stream(model.sha256), 200, headers, "application/octet-stream")
+
+
+@router.delete("/{model_id}", status_code=204)
+def delete_model(model_id: str, store: TheStore) -> None:
+    """Jobs that use the model go on."""
+    store.models.delete(model_id)
+
+
+async def add_model(store: Store, name: str | None, content: BinaryIO, options: ModelOptions) -> StoredModel:
+    return await run_in_threadpool(store.models.add, (name or "model")[:200], content, options)
+
+
+async def ready_model(store: Store, model_id: str, wait: float) -> StoredModel:
+    if model_id == EXAMPLE:
+        with example_model().open("rb") as content:
+            model = await add_model(store, example_model().name, content, ModelOptions())
+    else:
+        model = await run_in_threadpool(store.models.get, model_id)
+    model = await _checked(store, model, wait)
+    if model.status == "checking":
+        raise UnavailableError(f"no worker has read the model {model.id} yet; see /health/ready, and try again")
+    return model
+
+
+async def _checked(store: Store, model: StoredModel, wait: float) -> StoredModel:
+    if model.status == "checking":
+        await wait_until(lambda: store.models.get(model.id).status != "checking", wait)
+        model = await run_in_threadpool(store.models.get, model.id)
+    if model.status == "refused":
+        raise ModelRefusedError(f"the model was refused: {model.error}")
+    return model

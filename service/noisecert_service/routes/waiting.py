@@ -1,0 +1,32 @@
+"""Holding a response back until something is done."""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import Depends, Header
+from fastapi.concurrency import run_in_threadpool
+
+LONGEST_WAIT = 600
+
+
+async def _preferred_wait(
+    prefer: Annotated[
+        str, Header(description="`wait=N` holds the answer until the job ends, for up to N seconds.")
+    ] = "",
+) -> float:
+    """RFC 7240 has a server ignore a preference that it cannot read."""
+    found = re.search(r'(?:^|[,;])\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', prefer, re.IGNORECASE)
+    return min(float(found[1]), LONGEST_WAIT) if found else 0
+
+
+Wait = Annotated[float, Depends(_preferred_wait)]
+
+
+async def wait_until(is_done: Callable[[], bool], seconds: float) -> None:
+    """Pauses grow with the time waited, so a short job is seen at once and a long one costs little."""
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < seconds and not await run_in_threadpool(is_done):
+        await asyncio.sleep(min(0.005 + waited / 10, 0.25, seconds - waited))

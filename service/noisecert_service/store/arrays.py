@@ -1,0 +1,38 @@
+"""Inputs and labels as blobs: raw little-endian numbers, so that a worker reads only its chunk."""
+
+from io import BytesIO
+
+import numpy as np
+
+from noisecert.schemas.base import Floats, Indices, Record
+from noisecert_service.store.blobs import BlobFiles, Blobs, sha256_of
+
+
+class StoredInputs(Record):
+    inputs: str
+    """The SHA-256 of the inputs, as float64."""
+    labels: str | None
+    """That of the labels, as int64."""
+    width: int
+
+    @property
+    def blobs(self) -> list[str]:
+        return [self.inputs, *([self.labels] if self.labels else [])]
+
+    def read(self, files: BlobFiles, part: slice) -> tuple[Floats, Indices | None]:
+        def numbers(sha256: str, dtype: str, width: int) -> np.ndarray:
+            return np.frombuffer(files.read(sha256, 8 * width * part.start, 8 * width * part.stop), dtype)
+
+        x = numbers(self.inputs, "<f8", self.width).reshape(-1, self.width)
+        return x, numbers(self.labels, "<i8", 1) if self.labels else None
+
+
+def store_inputs(blobs: Blobs, holder: str, x: Floats, labels: Indices | None) -> StoredInputs:
+    def store(array: np.ndarray, dtype: str) -> str:
+        content = BytesIO(array.astype(dtype, copy=False).tobytes())
+        blobs.hold(sha256 := sha256_of(content), holder, content)
+        return sha256
+
+    return StoredInputs(
+        inputs=store(x, "<f8"), labels=None if labels is None else store(labels, "<i8"), width=x.shape[1]
+    )

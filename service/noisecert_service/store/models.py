@@ -1,0 +1,110 @@
+"""Uploaded models."""
+
+import hashlib
+import uuid
+from datetime import UTC, datetime
+from typing import BinaryIO
+
+from redis import Redis
+from redis.client import Pipeline
+
+from noisecert.errors import NotFoundError
+from noisecert.schemas.base import Record
+from noisecert.schemas.model import ModelDescription, ModelOptions, ModelPage, StoredModel
+from noisecert_service.store.blobs import Blobs, sha256_of
+from noisecert_service.store.records import atomically, decode, encode, key, newest_first
+from noisecert_service.store.tasks import Task, Tasks
+
+_INDEX = key("models")
+
+
+class _Entry(Record):
+    model: StoredModel
+    holder: str
+    """New at each upload, so that a deletion never takes the files of a later upload with the same id."""
+
+
+class Models:
+    def __init__(self, redis: Redis, blobs: Blobs, tasks: Tasks) -> None:
+        self._redis, self._blobs, self._tasks = redis, blobs, tasks
+
+    def add(self, name: str, content: BinaryIO, options: ModelOptions) -> StoredModel:
+        """Store a model for a worker to read. One that was refused is read again."""
+        sha256 = sha256_of(content)
+        identity = f"{sha256} {options.model_dump_json(exclude_defaults=True)}"
+        model_id = hashlib.sha256(identity.encode()).hexdigest()[:32]
+        if (known := self.find(model_id)) and known.status != "refused":
+            return known
+        now = datetime.now(UTC)
+        model = StoredModel(id=model_id, name=name, status="checking", created_at=now, sha256=sha256, options=options)
+        entry = _Entry(model=model, holder=uuid.uuid4().hex)
+        self._blobs.hold(sha256, entry.holder, content)
+
+        def insert(transaction: Pipeline) -> _Entry:
+            if (other := _read(transaction, model_id)) and other.model.status != "refused":
+                return other
+            transaction.multi()
+            transaction.set(key("model", model_id), encode(entry))
+            transaction.zadd(_INDEX, {model_id: now.timestamp()})
+            self._tasks.add(Task(kind="read", subject=model_id), transaction)
+            return entry
+
+        stored = atomically(self._redis, key("model", model_id), insert)
+        if stored is not entry:
+            self._release(entry)
+        return stored.model
+
+    def find(self, model_id: str) -> StoredModel | None:
+        entry = _read(self._redis, model_id)
+        return entry.model if entry else None
+
+    def get(self, model_id: str) -> StoredModel:
+        if (model := self.find(model_id)) is None:
+            raise _unknown(model_id)
+        return model
+
+    def page(self, offset: int, limit: int) -> ModelPage:
+        ids, total = newest_first(self._redis, _INDEX, offset, limit)
+        return ModelPage(models=[model for each in ids if (model := self.find(each))], total=total)
+
+    def accept(self, task: Task, description: ModelDescription) -> None:
+        self._settle(task, {**dict(description), "status": "ready"})
+
+    def refuse(self, task: Task, error: str) -> None:
+        if entry := self._settle(task, {"status": "refused", "error": error}):
+            self._release(entry)
+
+    def delete(self, model_id: str) -> None:
+        """Jobs that use the model keep their own hold on its files."""
+        with self._redis.pipeline() as transaction:
+            transaction.getdel(key("model", model_id))
+            transaction.zrem(_INDEX, model_id)
+            stored = transaction.execute()[0]
+        if stored is None:
+            raise _unknown(model_id)
+        self._release(_Entry.model_validate(decode(stored)))
+
+    def _settle(self, task: Task, found: dict[str, object]) -> _Entry | None:
+        def change(transaction: Pipeline) -> _Entry | None:
+            entry = _read(transaction, task.subject)
+            transaction.multi()
+            self._tasks.remove(task, transaction)
+            if entry is None or entry.model.status != "checking":
+                return None
+            entry.model = entry.model.model_copy(update=found)
+            transaction.set(key("model", task.subject), encode(entry))
+            return entry
+
+        return atomically(self._redis, key("model", task.subject), change)
+
+    def _release(self, entry: _Entry) -> None:
+        self._blobs.release(entry.model.sha256, entry.holder)
+
+
+def _read(redis: Redis, model_id: str) -> _Entry | None:
+    stored = redis.get(key("model", model_id))
+    return None if stored is None else _Entry.model_validate(decode(stored))
+
+
+def _unknown(model_id: str) -> NotFoundError:
+    return NotFoundError(f"there is no model {model_id[:80]!r}; POST /models uploads one, and GET /models lists them")

@@ -1,0 +1,79 @@
+"""The work that is owed, and its way through RQ.
+
+A task is listed with a lease until its result is stored, in the same transaction. RQ alone would lose a job
+whose worker dies just after taking it. Here any task that is neither queued nor renewed is queued again.
+"""
+
+import uuid
+from typing import Literal, cast
+
+from pydantic import Field
+from redis import Redis
+from redis.client import Pipeline
+from rq import Queue
+from rq.serializers import JSONSerializer
+
+from noisecert.schemas.base import Record
+from noisecert_service.store.records import clock, decode, encode, key
+
+TaskKind = Literal["read", "certify"]
+MOST_ATTEMPTS = 4
+
+_RUNNER = "noisecert_workers.tasks.run"
+_LEASES, _OWED = key("leases"), key("tasks")
+
+
+class Task(Record):
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    kind: TaskKind
+    subject: str
+    """The id of the model or the job."""
+    chunk: int = 0
+    attempt: int = 1
+
+
+class Tasks:
+    def __init__(self, redis: Redis, lease_seconds: float) -> None:
+        self._redis, self._lease = redis, lease_seconds
+        # In the order that workers look at them: someone is waiting on each upload.
+        self.queues: dict[TaskKind, Queue] = {
+            kind: Queue(f"noisecert-{kind}", connection=redis, serializer=JSONSerializer)
+            for kind in ("read", "certify")
+        }
+
+    def add(self, task: Task, transaction: Pipeline) -> None:
+        transaction.hset(_OWED, task.id, encode(task))
+        transaction.zadd(_LEASES, {task.id: clock(self._redis)})
+        queued = Queue.prepare_data(
+            _RUNNER, [task.model_dump()], job_id=task.id, timeout=-1, result_ttl=0, failure_ttl=3600
+        )
+        self.queues[task.kind].enqueue_many([queued], pipeline=transaction)
+
+    def remove(self, task: Task, transaction: Pipeline) -> None:
+        transaction.hdel(_OWED, task.id)
+        transaction.zrem(_LEASES, task.id)
+
+    def drop(self, task: Task) -> None:
+        with self._redis.pipeline() as transaction:
+            self.remove(task, transaction)
+            transaction.execute()
+
+    def renew(self, *task_ids: str) -> None:
+        self._redis.zadd(_LEASES, dict.fromkeys(task_ids, clock(self._redis)), xx=True)
+
+    def retry(self, task: Task) -> None:
+        with self._redis.pipeline() as transaction:
+            self.remove(task, transaction)
+            again = Task(kind=task.kind, subject=task.subject, chunk=task.chunk, attempt=task.attempt + 1)
+            self.add(again, transaction)
+            transaction.execute()
+
+    def lost(self) -> list[Task]:
+        """The tasks whose workers have gone. Only one caller in each third of a lease gets them."""
+        if not self._redis.set(key("leases", "sweep"), 1, nx=True, px=int(1000 * self._lease / 3)):
+            return []
+        if waiting := [each for queue in self.queues.values() for each in queue.get_job_ids()]:
+            self.renew(*waiting)
+        expired = cast(list[bytes], self._redis.zrangebyscore(_LEASES, 0, clock(self._redis) - self._lease))
+        stored = self._redis.hmget(_OWED, expired) if expired else []
+        return [Task.model_validate(decode(each)) for each in stored if each]
