@@ -1,0 +1,40 @@
+"""The list of subcommands, and the exit codes."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from noisecert.errors import NoisecertError
+from noisecert.version import __version__
+from noisecert_cli.commands.certify import certify
+from noisecert_cli.commands.demo import demo
+from noisecert_cli.commands.inspect import inspect
+from noisecert_cli.commands.serve import serve, worker
+
+BAD_INPUT = 2
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (certify, inspect, serve, worker, demo):
+    app.command()(command)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Proves that, under random noise, a classifier's prediction changes with probability at most Q."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="noisecert")
+    except NoisecertError as error:
+        print(f"noisecert: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

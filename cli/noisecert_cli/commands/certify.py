@@ -1,0 +1,108 @@
+"""`noisecert certify`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import Progress
+
+from noisecert.errors import InvalidRequestError
+from noisecert.example import EXAMPLE, example_inputs
+from noisecert.schemas.request import METHOD_NAMES, CertifyOptions
+from noisecert.schemas.results import Report
+from noisecert_cli.commands import flags
+from noisecert_cli.tables import print_report
+
+BELOW_REQUIRED = 1
+
+
+def certify(
+    model: flags.ModelPath,
+    inputs: Annotated[list[Path], typer.Argument(help=f"Input files, or '{EXAMPLE}'.")],
+    q: Annotated[list[str] | None, typer.Option(metavar="Q,…", help="Failure probabilities.")] = None,
+    epsilon: Annotated[list[str] | None, typer.Option(metavar="ε,…", help="Noise sizes.")] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(metavar="NAME,…", help=f"auto, {', '.join(METHOD_NAMES)}.")
+    ] = None,
+    noise: Annotated[str | None, typer.Option(help="uniform or gaussian.")] = None,
+    scale: Annotated[
+        list[str] | None, typer.Option(metavar="S,…", help="Multiplies epsilon, for each feature or channel.")
+    ] = None,
+    target: Annotated[str | None, typer.Option(help="any, or only the runner-up.")] = None,
+    norm: Annotated[str | None, typer.Option(help="The ball of crown and ibp: inf or 2.")] = None,
+    lower_slope: Annotated[str | None, typer.Option(help="adaptive or zero.")] = None,
+    confidence: Annotated[float | None, typer.Option(help="Of sampled results.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Of the sampled draws.")] = None,
+    max_samples: Annotated[int | None, typer.Option(help="The most draws in one sampled test.")] = None,
+    max_epsilon: Annotated[float | None, typer.Option(help="The ceiling of the search.")] = None,
+    count: Annotated[int | None, typer.Option(min=1, help="Take only the first inputs.")] = None,
+    options: flags.ModelOptionsText = "{}",
+    input_options: Annotated[
+        str, typer.Option(metavar="JSON", help='How to read the inputs, such as {"divide_by": 255}.')
+    ] = "{}",
+    device: flags.Device = None,
+    as_json: flags.AsJson = False,
+    require: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Exit with 1 unless this share of the inputs is certified.")
+    ] = None,
+) -> None:
+    """Certify inputs in this process.
+
+    --q alone finds the largest radius, --epsilon alone the least failure probability, and both give a verdict.
+    """
+    fields = flags.given(
+        q=flags.numbers("--q", q),
+        epsilon=flags.numbers("--epsilon", epsilon),
+        methods=flags.words(method),
+        noise=flags.given(distribution=noise, scale=flags.numbers("--scale", scale)),
+        target=target,
+        norm=norm,
+        lower_slope=lower_slope,
+        confidence=confidence,
+        seed=seed,
+        max_samples=max_samples,
+        max_epsilon=max_epsilon,
+    )
+    CertifyOptions.parse(fields)  # before the slow imports
+    if require is not None and not 0 <= require <= 1:
+        raise InvalidRequestError("--require: must be a share from 0 to 1")
+    from noisecert import certification
+    from noisecert.readers.data import load_inputs
+
+    is_example = inputs == [Path(EXAMPLE)] and not inputs[0].exists()
+    data = load_inputs(
+        example_inputs() if is_example else inputs, **flags.json_object("--input-options", input_options)
+    )
+    loaded = flags.load_model(model, options)
+    x, labels = data.take(slice(count))
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        bar = progress.add_task("Certifying", total=None)
+        report = certification.certify(
+            loaded,
+            x,
+            labels=labels,
+            device=device or "auto",
+            progress=lambda done, total: progress.update(bar, completed=done, total=total),
+            **fields,
+        )
+    if as_json:
+        print(report.model_dump_json(indent=2))
+    else:
+        print_report(report.results, report.summary)
+    if require is not None and (share := certified_share(report)) < require:
+        print(f"noisecert: {share:.1%} of the inputs are certified, below the {require:.1%} required", file=sys.stderr)
+        raise typer.Exit(BELOW_REQUIRED)
+
+
+def certified_share(report: Report) -> float:
+    """For the question that fares worst, the share of its best method. Methods are never pooled."""
+    return min(
+        max(
+            other.certified_share
+            for other in report.summary
+            if other.epsilon == asked.epsilon and (other.q == asked.q or other.q == 0)
+        )
+        for asked in [each for each in report.summary if each.q] or report.summary
+    )

@@ -1,0 +1,88 @@
+"""The processes behind `noisecert serve`."""
+
+import os
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+import httpx
+from redis import RedisError
+
+from noisecert.errors import UnavailableError
+from noisecert_cli.stack.private_redis import private_redis
+from noisecert_cli.stack.supervisor import Program, Supervisor
+from noisecert_service.settings import Settings
+from noisecert_service.store import Store
+
+# -P keeps the working folder off the children's import path.
+_PYTHON = (sys.executable, "-P", "-m")
+
+
+class Stack(NamedTuple):
+    url: str
+    supervisor: Supervisor
+
+
+@contextmanager
+def running_stack(settings: Settings, host: str, port: int, workers: int) -> Iterator[Stack]:
+    """Entered once everything answers. Leaving it stops everything, Redis last."""
+    with ExitStack() as cleanup:
+        listener = cleanup.enter_context(_listen(host, port))
+        redis = None if settings.redis_url else cleanup.enter_context(private_redis(settings.data_dir))
+        supervisor = cleanup.enter_context(Supervisor())
+        if redis:
+            settings = settings.model_copy(update={"redis_url": redis.url})
+            supervisor.start(redis.program)
+        store = Store(settings)
+        if redis:
+            supervisor.wait_for(lambda: _redis_error(store) is None)
+        elif error := _redis_error(store):
+            raise UnavailableError(f"Redis is not answering at NOISECERT_REDIS_URL: {error}")
+
+        environment = settings.as_environment()
+        api = [*_PYTHON, "noisecert_cli.stack.api", str(listener.fileno())]
+        supervisor.start(Program("the API", api, environment, (listener.fileno(),)))
+        if workers > 1 and "OMP_NUM_THREADS" not in os.environ:
+            environment = {**environment, "OMP_NUM_THREADS": str(max(1, _cores() // workers))}
+        for _ in range(workers):
+            supervisor.start(Program("a worker", [*_PYTHON, "noisecert_cli", "worker"], environment))
+        url = _url(listener)
+        supervisor.wait_for(lambda: store.roster.count() >= workers and _is_live(url))
+        yield Stack(url, supervisor)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """The supervisor owns the socket, so clients wait, and are not refused, while the API restarts."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise UnavailableError(
+            f"cannot listen on {host} port {port}: {error.strerror}; choose another --host or --port"
+        ) from None
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _redis_error(store: Store) -> RedisError | None:
+    try:
+        store.redis.ping()
+    except RedisError as error:
+        return error
+    return None
+
+
+def _is_live(url: str) -> bool:
+    try:
+        return httpx.get(f"{url}/health/live", trust_env=False, timeout=1).is_success
+    except httpx.TransportError:
+        return False

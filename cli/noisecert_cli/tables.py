@@ -1,0 +1,98 @@
+"""Results as tables for a terminal."""
+
+from collections import Counter
+from collections.abc import Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from noisecert.schemas.model import ModelDescription
+from noisecert.schemas.results import Row, Summary
+
+
+def print_model(model: ModelDescription) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_row("input shape", str(model.input_shape))
+    table.add_row("classes", str(model.classes))
+    table.add_row("neurons", f"{model.neurons:,}")
+    table.add_row("methods", ", ".join(model.methods))
+    table.add_row("sha256", model.sha256)
+    for note in model.notes:
+        table.add_row("note", note)
+    _console().print(table)
+
+
+def print_report(rows: Sequence[Row], summary: Sequence[Summary], most_rows: int = 20) -> None:
+    console, shown = _console(), rows[:most_rows]
+    console.print(_rows_table(shown))
+    if len(rows) > len(shown):
+        console.print(f"… and {len(rows) - len(shown):,} more rows.\n")
+    console.print(_summary_table(summary, rows))
+    console.print(_meaning(rows[0]))
+    if confidence := next((row.confidence for row in rows if row.confidence), None):
+        console.print(f"Statistical rows hold with confidence {confidence}, at their own epsilon only.")
+    for (method, status, reason), count in Counter((r.method, r.status, r.reason) for r in rows if r.reason).items():
+        console.print(f"{method}, {count} {status}: {reason}.")
+
+
+def _rows_table(rows: Sequence[Row]) -> Table:
+    has_rival = rows[0].target == "runner-up"
+    table = _table("input", "class vs rival" if has_rival else "class", "method", "q", "epsilon", "status", "guarantee")
+    for row in rows:
+        table.add_row(
+            str(row.input),
+            f"{row.prediction} vs {row.rival}" if has_rival else str(row.prediction),
+            _method(row),
+            _number(row.q, ROUND_CEILING),
+            _radius(row.epsilon, row.at_ceiling),
+            row.status,
+            row.guarantee,
+        )
+    return table
+
+
+def _summary_table(summary: Sequence[Summary], rows: Sequence[Row]) -> Table:
+    question, share = summary[0].question, "certified" if rows[0].label is None else "certified accuracy"
+    extra = {"radius": ["mean epsilon", "median epsilon"], "failure-probability": ["epsilon", "median q"]}
+    table = _table("method", "q", *extra.get(question, ["epsilon"]), share)
+    for entry, row in zip(summary, rows, strict=False):
+        if question == "radius":
+            figures = [_radius(each, entry.at_ceiling > 0) for each in (entry.mean_radius, entry.median_radius)]
+        else:
+            figures = [_number(entry.epsilon, ROUND_FLOOR)]
+        if question == "failure-probability":
+            figures.append(_number(entry.median_q, ROUND_CEILING))
+        counted = f"{entry.counts['certified']}/{sum(entry.counts.values())} ({entry.certified_share:.1%})"
+        table.add_row(_method(row), _number(entry.q, ROUND_CEILING), *figures, counted)
+    return table
+
+
+def _meaning(row: Row) -> str:
+    size = "half-width" if row.distribution == "uniform" else "standard deviation"
+    noise = f"Certified: under {row.distribution} noise of {size} epsilon"
+    if row.target == "runner-up":
+        return f"{noise}, the runner-up catches up with probability at most q. Other classes are NOT ruled out."
+    return f"{noise}, the class changes with probability at most q."
+
+
+def _method(row: Row) -> str:
+    return f"{row.method} (L2 ball)" if row.norm == "2" else row.method
+
+
+def _radius(epsilon: float | None, at_ceiling: bool) -> str:
+    return ("at least " if at_ceiling else "") + _number(epsilon, ROUND_FLOOR)
+
+
+def _number(value: float | None, rounding: str) -> str:
+    """Rounded towards the weaker claim."""
+    return "–" if value is None else f"{float(Context(4, rounding).plus(Decimal(repr(value)))):g}"
+
+
+def _table(*columns: str) -> Table:
+    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
+
+
+def _console() -> Console:
+    return Console(markup=False, emoji=False, highlight=False)
