@@ -61,13 +61,14 @@ class Search:
         with np.errstate(invalid="ignore", divide="ignore"):
             secant = (excess - self._last[1, problems]) / (level - self._last[0, problems])
         slope = np.where(np.isfinite(secant), np.clip(secant, *axis.slopes), old_slope)
+        to_root = self._step_to_root(problems, level, excess, slope)
         self.slope[problems], self._last[:, problems] = slope, (level, excess)
 
         # A secant across a jump is too steep, so the gentler of two slopes judges what is left to gain.
         left = np.minimum(-self._held_excess[problems] / np.minimum(slope, old_slope), failed - held)
         self.active[problems] = (left > axis.tolerance) & (held < axis.ceiling) & (failed > axis.floor)
 
-        step = np.clip(-excess / slope - axis.tolerance / 2, -axis.longest_step, axis.longest_step)
+        step = np.clip(to_root - axis.tolerance / 2, -axis.longest_step, axis.longest_step)
         inset = axis.tolerance / 4
         aim = level + step
         is_stuck = (aim <= held) | (aim >= failed) | self._has_stalled(problems, failed - held)
@@ -75,11 +76,35 @@ class Search:
             aim = np.where(is_stuck & np.isfinite(failed - held), (held + failed) / 2, aim)
         self.next[problems] = np.clip(np.clip(aim, held + inset, failed - inset), axis.floor, axis.ceiling)
 
+    def _step_to_root(self, problems: Indices, level: Floats, excess: Floats, slope: Floats) -> Floats:
+        return -excess / slope
+
     def _has_stalled(self, problems: Indices, width: Floats) -> Mask:
         """Whether two evaluations have not halved the bracket."""
         before_last, last = self._earlier_widths[:, problems]
         self._earlier_widths[:, problems] = last, width
         return np.asarray(width > before_last / 2)
+
+
+class CurvedSearch(Search):
+    """For a radius. A bound is near the network's tangent times `1 + c·epsilon^power`, so it aims by that curve."""
+
+    def __init__(self, axis: Axis, start: Floats, tangent: Floats, power: float) -> None:
+        """`tangent` is the level at which the tangent's excess is 0."""
+        super().__init__(axis, start, 1 + power * 0.75)
+        self._tangent, self._power = tangent, np.full_like(start, power)
+
+    def _step_to_root(self, problems: Indices, level: Floats, excess: Floats, slope: Floats) -> Floats:
+        tangent, (last_level, last_excess) = self._tangent[problems], self._last[:, problems]
+        with np.errstate(all="ignore"):
+            added, last_added = np.expm1(excess - level + tangent), np.expm1(last_excess - last_level + tangent)
+            fitted = np.log(added / last_added) / (level - last_level)
+            power = np.where(np.isnan(last_level), self._power[problems], np.clip(fitted, *self._axis.slopes))
+            step = np.zeros_like(level)
+            for _ in range(6):  # Newton's method
+                grown = added * np.exp(power * step)
+                step -= (level + step - tangent + np.log1p(grown)) / (1 + power * grown / (1 + grown))
+        return np.where(np.isfinite(step) & (added > 0), step, -excess / slope)
 
 
 def round_digits(values: Floats, digits: int = 5) -> Floats:

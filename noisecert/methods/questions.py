@@ -9,7 +9,7 @@ from noisecert.methods.evaluation import Evaluation, Evaluator
 from noisecert.schemas.base import Floats, Indices, Mask
 from noisecert.schemas.limits import SMALLEST_EPSILON
 from noisecert.schemas.plan import Cell
-from noisecert.search import Axis, Search, round_digits
+from noisecert.search import Axis, CurvedSearch, Search, round_digits
 
 _LEAST_Q, _MOST_Q = 1e-15, 0.999
 _Q_AXIS = Axis(-np.log(_MOST_Q), -np.log(_LEAST_Q), tolerance=5e-3, slopes=(1e-4, 50), longest_step=40)
@@ -85,8 +85,8 @@ class _RadiusSearch:
             self._best = self._linearised()
             # Each activation loosens the bound, so it fails sooner than the tangent does, and grows faster.
             depth = evaluator.batch.prepared.fast.depth
-            share = np.clip(1.45 * 0.55**depth, 0.02, 1)
-            self._search = Search(axis, np.log(share) - evaluator.excess(self._best), slope=max(1, 0.5 + 0.75 * depth))
+            share, tangent = np.clip(1.45 * 0.55**depth, 0.02, 1), -evaluator.excess(self._best)
+            self._search: Search = CurvedSearch(axis, tangent + np.log(share), tangent, power=0.5 + 0.55 * depth)
             return
         self._best, is_exact = evaluator.carry(earlier._best, self._q)
         level = np.log(self._best.epsilon)

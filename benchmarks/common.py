@@ -1,0 +1,82 @@
+"""What the benchmarks share: their flags, MNIST, and timing."""
+
+import argparse
+import os
+import platform
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+
+from noisecert.network.device import choose_device
+from noisecert.schemas.base import Floats, Indices
+
+if TYPE_CHECKING:
+    import httpx
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    flags = argparse.ArgumentParser(description=description)
+    flags.add_argument("--data", type=Path, required=True, help="holds mnist_train.npz and mnist_test.npz")
+    flags.add_argument("--device", type=choose_device, default="auto")
+    return flags
+
+
+def mnist(folder: Path, part: str) -> tuple[Floats, Indices]:
+    """Images `[count, 1, 28, 28]`, from 0 to 1, and their labels."""
+    with np.load(folder / f"mnist_{part}.npz") as arrays:
+        return arrays["x"][:, None] / 255, arrays["y"].astype(np.int64)
+
+
+def print_machine(device: torch.device) -> None:
+    name = (
+        torch.cuda.get_device_name(device) if device.type == "cuda" else f"{os.cpu_count()} {platform.machine()} cores"
+    )
+    print(f"{name}, torch {torch.__version__}\n")
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(row)} |")
+    print(flush=True)
+
+
+def side_by_side(contenders: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+    """Each one's median seconds. They take turns, so that a busy moment costs them alike."""
+    seconds: list[list[float]] = [[] for _ in contenders]
+    for _ in range(rounds):
+        for run, times in zip(contenders, seconds, strict=True):
+            began = time.perf_counter()
+            run()
+            times.append(time.perf_counter() - began)
+    return [statistics.median(times) for times in seconds]
+
+
+def peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+
+
+@contextmanager
+def service(device: torch.device) -> Iterator["httpx.Client"]:
+    """A client of a fresh `noisecert serve`."""
+    import httpx
+
+    from noisecert_cli.stack import running_stack
+    from noisecert_service.settings import Settings
+
+    with (
+        TemporaryDirectory() as folder,
+        running_stack(
+            Settings(data_dir=Path(folder), device=str(device), redis_url=None, blob_url=None), "127.0.0.1", 0, 1
+        ) as stack,
+        httpx.Client(base_url=stack.url, timeout=None, headers={"Prefer": "wait=600"}, trust_env=False) as http,
+    ):
+        yield http
