@@ -1,0 +1,31 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    from tests.support.server import Server
+
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture
+def http(server):
+    return server.http
+
+
+@pytest.fixture(scope="session")
+def digits():
+    """The bundled inputs and their labels."""
+    import numpy as np
+
+    from tests.support.files import DIGITS_INPUTS
+
+    with np.load(DIGITS_INPUTS) as arrays:
+        return arrays["x"], arrays["y"]

@@ -1,0 +1,69 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy.stats import beta, binom, norm
+
+import noisecert
+from noisecert.sampling.attempts import plan_attempts
+from noisecert.sampling.draws import Stream
+from tests.support import graphs
+
+
+@pytest.fixture(scope="module")
+def ask():
+    """At 0, Gaussian noise changes this model's class with probability exactly Φ̄(1 / epsilon)."""
+    model = noisecert.load(graphs.dense([([[0], [1]], [1, 0])]))
+    return lambda **options: noisecert.certify(model, [[0]], methods="monte-carlo", noise="gaussian", **options).results
+
+
+def test_too_few_samples_are_skipped_with_the_number_that_would_do(ask):
+    (row,) = ask(q=0.01, max_samples=10)
+    assert (row.status, "688 would do" in row.reason) == ("skipped", True)
+    assert [ask(q=0.01, epsilon=0.01, max_samples=n)[0].status for n in (687, 688)] == ["skipped", "certified"]
+
+
+def test_verdicts(ask):
+    rows = ask(q=0.1, epsilon=[0.5, 1 / norm.isf(0.1), 2])
+    assert [row.status for row in rows] == ["certified", "unknown", "refuted"]
+    assert not any(row.holds_below for row in rows)
+
+
+def test_the_least_probability_is_the_one_sided_clopper_pearson_bound(ask):
+    (row,) = ask(epsilon=0.5)
+    assert row.q == pytest.approx(beta.ppf(0.999, row.failures + 1, row.samples - row.failures))
+    assert row.interval[0] < norm.sf(2) < row.q < row.interval[1]
+
+
+def test_radii_are_wrong_no_more_often_than_the_confidence_says(ask):
+    radii = [ask(q=0.1, confidence=0.7, samples=300, seed=seed)[0].epsilon or 0 for seed in range(300)]
+    true_radius = 1 / norm.isf(0.1)
+    assert sum(radius > true_radius for radius in radii) <= binom.isf(1e-3, 300, 0.3)
+    assert np.median(radii) > 0.8 * true_radius
+
+
+def test_a_row_depends_on_its_seed_and_not_on_other_rows(ask):
+    radius = ask(q=0.01)[0].epsilon
+    assert ask(q=[0.2, 0.01])[1].epsilon == radius != ask(q=0.01, seed=1)[0].epsilon
+
+
+@pytest.mark.parametrize("samples", [688, 1000, 10**5])
+def test_attempts_share_the_error_rate(samples):
+    assert sum(attempt.error for attempt in plan_attempts(0.01, samples, 1e-3)) == pytest.approx(1e-3)
+
+
+def test_confirming_draws_are_not_the_pilots(ask, monkeypatch):
+    phases, blocks = [], Stream.blocks
+    monkeypatch.setattr(Stream, "blocks", lambda stream, *args: phases.append(stream.phase) or blocks(stream, *args))
+    ask(q=0.01)
+    assert len(set(phases)) == len(phases) >= 2
+
+
+@pytest.mark.parametrize("distribution", ["uniform", "gaussian"])
+def test_draws_depend_on_the_phase_and_not_on_the_block_size(distribution):
+    def draws(phase, block):
+        return np.concatenate(list(Stream(distribution, 0, phase).blocks(100, 3, block)))
+
+    first = partial(draws, 1)
+    assert np.array_equal(first(7), first(64))
+    assert not np.isin(first(7), draws(2, 7)).any()

@@ -1,0 +1,13 @@
+"""Where the test material is. Third parties' models and data lie outside the repository."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+DIGITS, DIGITS_INPUTS = ROOT / "models/digits.onnx", ROOT / "models/digits_inputs.npz"
+MATERIAL = Path(os.environ.get("NOISECERT_TEST_MATERIAL", ROOT.parent / "shared"))
+ZOO, DATA = MATERIAL / "zoo", MATERIAL / "data"
+
+needs_zoo = pytest.mark.skipif(not (ZOO.is_dir() and DATA.is_dir()), reason="the zoo and its data are absent")

@@ -1,0 +1,45 @@
+"""Small ONNX models."""
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import numpy_helper
+
+
+def graph(signature, body, opset=17, **weights):
+    """From ONNX's text syntax. A weight given as a tuple is a random array of that shape."""
+    header = f'<ir_version: 9, opset_import: ["": {opset}, "ai.onnx.ml": 3]>'
+    model = onnx.parser.parse_model(f"{header} g {signature} {{ {body.replace(';', chr(10))} }}")
+    generator = np.random.default_rng(0)
+    for name, value in weights.items():
+        array = generator.standard_normal(value) / 2 if isinstance(value, tuple) else np.asarray(value)
+        if array.dtype.kind == "f":
+            array = array.astype(np.float64 if signature.startswith("(double") else np.float32)
+        model.graph.initializer.append(numpy_helper.from_array(array, name))
+    return model.SerializeToString()
+
+
+def dense(layers):
+    """A ReLU network of `(weight, bias)` pairs."""
+    steps, weights = [], {}
+    for n, (weight, bias) in enumerate(layers):
+        weights |= {f"w{n}": np.asarray(weight, float), f"b{n}": np.asarray(bias, float)}
+        steps += [f"z{n} = Gemm<transB=1>(a{n}, w{n}, b{n})", f"a{n + 1} = Relu(z{n})"]
+    inputs, classes = np.shape(layers[0][0])[1], len(layers[-1][1])
+    return graph(f"(float[N,{inputs}] a0) => (float[N,{classes}] z{len(layers) - 1})", ";".join(steps[:-1]), **weights)
+
+
+def random_layers(generator, sizes):
+    """Exact in float32, so that a float64 reference sees the network that the file holds."""
+
+    def draw(*shape):
+        return generator.standard_normal(shape).astype(np.float32).astype(float)
+
+    return [(draw(after, before), draw(after) / 2) for before, after in zip(sizes, sizes[1:], strict=False)]
+
+
+def run(content, x):
+    """onnxruntime's first output."""
+    session = onnxruntime.InferenceSession(content)
+    (declared,) = session.get_inputs()
+    return session.run(None, {declared.name: np.asarray(x, float if "double" in declared.type else np.float32)})[0]
