@@ -1,5 +1,7 @@
 """Small ONNX models."""
 
+from itertools import pairwise
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -35,7 +37,7 @@ def random_layers(generator, sizes):
     def draw(*shape):
         return generator.standard_normal(shape).astype(np.float32).astype(float)
 
-    return [(draw(after, before), draw(after) / 2) for before, after in zip(sizes, sizes[1:], strict=False)]
+    return [(draw(after, before), draw(after) / 2) for before, after in pairwise(sizes)]
 
 
 def run(content, x):

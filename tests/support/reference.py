@@ -1,4 +1,4 @@
-"""The mathematics of `docs/methods.md` for dense networks, plainly and in float64. It shares no code with the engine."""
+"""The mathematics of `docs/methods.md` for dense networks, plainly, in float64, and with none of the engine's code."""
 
 import numpy as np
 from scipy.stats import norm
@@ -23,24 +23,28 @@ def worst_margin(layers, x, scale, row, lower_slope="adaptive"):
     hidden, margin = _reaches(row, scale, len(x), sum(len(b) for _, b in layers[:-1]), len(others))
     bounds = []
     for depth, (weight, bias) in enumerate(layers):
-        reach = margin if depth == len(layers) - 1 else hidden
-        sides = []
-        for side in (-1, 1):
-            rows, offset = side * weight, side * bias
-            if row.method == "ibp" and bounds:
-                low, high = np.maximum(bounds[-1], 0)
-                sides.append(side * (offset + np.maximum(rows, 0) @ high + np.minimum(rows, 0) @ low))
-                continue
-            for (low, high), (earlier, shift) in zip(bounds[::-1], layers[:depth][::-1], strict=True):
-                is_unstable = (low < 0) & (high > 0)
-                chord = np.where(is_unstable, high / np.where(is_unstable, high - low, 1), high > 0)
-                below = np.where(is_unstable, (high > -low) & (lower_slope == "adaptive"), high > 0)
-                offset = offset + np.maximum(rows, 0) @ (-chord * np.minimum(low, 0))
-                rows = np.where(rows > 0, rows * chord, rows * below)
-                rows, offset = rows @ earlier, offset + rows @ shift
-            sides.append(side * (offset + rows @ x + reach(rows)))
-        bounds.append(sides)
+        is_last = depth == len(layers) - 1
+        reach = margin if is_last else hidden
+        low, high = (side * _by_rows(layers[: depth + 1], bounds, x, side, reach, lower_slope) for side in (-1, 1))
+        if bounds:
+            before = np.maximum(bounds[-1], 0)
+            middle, radius = weight @ before.mean(0) + bias, np.abs(weight) @ (before[1] - before[0]) / 2
+            is_stable = (np.abs(middle) >= radius) & (not is_last)
+            low, high = np.where(is_stable | (row.method == "ibp"), [middle - radius, middle + radius], [low, high])
+        bounds.append(np.array([low, high]))
     return bounds[-1][1].max()
+
+
+def _by_rows(layers, bounds, x, side, reach, lower_slope):
+    rows, offset = (side * part for part in layers[-1])
+    for (low, high), (earlier, shift) in zip(bounds[::-1], layers[-2::-1], strict=True):
+        is_unstable = (low < 0) & (high > 0)
+        chord = np.where(is_unstable, high / np.where(is_unstable, high - low, 1), high > 0)
+        below = np.where(is_unstable, (high > -low) & (lower_slope == "adaptive"), high > 0)
+        offset = offset + np.maximum(rows, 0) @ (-chord * np.minimum(low, 0))
+        rows = np.where(rows > 0, rows * chord, rows * below)
+        rows, offset = rows @ earlier, offset + rows @ shift
+    return offset + rows @ x + reach(rows)
 
 
 def _reaches(row, scale, inputs, neurons, margins):

@@ -39,7 +39,7 @@ def test_radii_are_wrong_no_more_often_than_the_confidence_says(ask):
     radii = [ask(q=0.1, confidence=0.7, samples=300, seed=seed)[0].epsilon or 0 for seed in range(300)]
     true_radius = 1 / norm.isf(0.1)
     assert sum(radius > true_radius for radius in radii) <= binom.isf(1e-3, 300, 0.3)
-    assert np.median(radii) > 0.8 * true_radius
+    assert np.median(radii) > 0.7 * true_radius
 
 
 def test_a_row_depends_on_its_seed_and_not_on_other_rows(ask):

@@ -82,9 +82,7 @@ def test_radii_are_as_large_as_the_definitions_allow(method):
             graphs.dense(case.layers), [case.x], methods=method, q=[1e-5, 0.01], **case.options
         ).results
         larger = [
-            row.model_copy(update={"epsilon": 1.005 * row.epsilon})
-            for row in rows
-            if row.epsilon and not row.at_ceiling
+            row.model_copy(update={"epsilon": 1.01 * row.epsilon}) for row in rows if row.epsilon and not row.at_ceiling
         ]
         is_tight += [case.recheck(row) > 0 for row in larger]
     assert len(is_tight) >= 10

@@ -7,7 +7,7 @@ from noisecert.readers.onnx.lowering import OPERATORS
 from tests.support.files import DIGITS
 from tests.support.graphs import graph
 
-WEIGHTS = {"u": (4, 6), "v": (6, 3)}
+WEIGHTS = {"u": (4, 16), "v": (16, 3)}
 BODY = "a = MatMul(x, u); b = Relu(a); s = MatMul(b, v)"
 X = np.random.default_rng(0).standard_normal((3, 4))
 
@@ -42,6 +42,10 @@ def test_what_follows_the_logits_is_stripped_with_a_note(tail, output):
 
 def test_a_trailing_relu_stays_because_it_makes_ties():
     assert radii(network("t = Sub(s, c); y = Relu(t)", c=100.0)) == [None] * 3
+
+
+def test_the_plain_network_has_radii_to_compare():
+    assert all(radii(network()))
 
 
 def test_argmin_is_argmax_of_the_negated_scores():
@@ -94,7 +98,7 @@ def test_a_misreading_that_only_a_jobs_inputs_show_is_refused(monkeypatch):
         (b"", "not an ONNX"),
         (b"hello, world", "not an ONNX"),
         (DIGITS.read_bytes()[:5000], "cut short"),
-        (network(u=np.full((4, 6), np.nan)), "NaN"),
+        (network(u=np.full((4, 16), np.nan)), "NaN"),
         (network("y = Softmax<axis=0>(s)"), "not the axis of the classes"),
         (network("y = Div(s, c)", c=0.0), "NaN or infinity"),
     ],

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+RUN := PATH="$(BIN):$$PATH"
+
+.PHONY: install demo serve test redis
+
+install: .venv/with-tests redis
+
+demo: .venv/installed redis
+	@$(RUN) noisecert demo
+
+serve: .venv/installed redis
+	@$(RUN) noisecert serve $(ARGS)
+
+test: install
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+	$(RUN) pytest $(ARGS)
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet -c constraints.txt torch
+	.venv/bin/python -m pip install --quiet -c constraints.txt -e .
+	@touch $@
+
+.venv/with-tests: .venv/installed
+	.venv/bin/python -m pip install --quiet -c constraints.txt -e ".[dev]"
+	@touch $@
+
+redis: .venv/installed
+	@$(RUN) scripts/install-redis "$(CURDIR)/.redis" "$(BIN)"
