@@ -35,7 +35,7 @@ def certify_chunk(
             part = slice(at, at + step)
             centre = find_centre(prepared.exact, torch.tensor(x[part], device=device), plan.options.target)
             scores = centre.values[prepared.exact.output].cpu().numpy()
-            model._classifier.check(x[part], scores, start=start + at)
+            centre = centre.doubting(model._classifier.check(x[part], scores, start=start + at))
             batch = Batch(prepared, centre, plan, model.description.cost)
             rows += _rows(batch, start + at, None if labels is None else labels[part])
     return rows

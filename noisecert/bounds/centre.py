@@ -1,13 +1,13 @@
 """The clean inputs: the values that deviations are measured from, and the margins to be bounded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from noisecert.bounds.rounding import CLEAN_ERROR
 from noisecert.network.graph import Affine, Network
-from noisecert.schemas.base import Indices
+from noisecert.schemas.base import Floats, Indices
 from noisecert.schemas.request import Target
 
 
@@ -35,6 +35,11 @@ class Centre:
             {node: error[index] for node, error in self.errors.items()},
             *(part[index] for part in (self.x, self.prediction, self.rivals, self.gaps)),
         )
+
+    def doubting(self, least_gaps: Floats) -> "Centre":
+        """Gaps up to these count as ties."""
+        least = torch.as_tensor(least_gaps, device=self.x.device)[:, None]
+        return replace(self, gaps=self.gaps.masked_fill(self.gaps <= least, 0))
 
     def margin_rows(self, classes: int) -> Tensor:
         """`[inputs, rivals, classes]`: each rival's score minus the predicted class's."""

@@ -23,6 +23,8 @@ class Lines(NamedTuple):
 class Activation:
     name: str
     function: Callable[[Tensor], Tensor]
+    deviation: Callable[[Tensor, Tensor], Tensor]
+    """`f(clean + d) - f(clean)`, for `clean` and `d`. A large clean value must not round `d` away."""
     lines: Callable[[Tensor, Tensor, LowerSlope], Lines]
     is_linear: Callable[[Tensor, Tensor], Tensor]
     """Where tighter bounds would not change the lines. False wherever a bound that matters is NaN."""
@@ -37,6 +39,10 @@ def _relu_lines(lower: Tensor, upper: Tensor, lower_slope: LowerSlope) -> Lines:
     return Lines(follows.to(lower.dtype), torch.zeros_like(lower), chord, intercept)
 
 
-RELU = Activation("relu", torch.relu, _relu_lines, lambda lower, upper: (upper <= 0) | (lower >= 0))
+def _relu_deviation(clean: Tensor, deviation: Tensor) -> Tensor:
+    return (deviation + clean.clamp(max=0)).clamp_min_(-clean.clamp(min=0))
+
+
+RELU = Activation("relu", torch.relu, _relu_deviation, _relu_lines, lambda lower, upper: (upper <= 0) | (lower >= 0))
 
 ACTIVATIONS = {activation.name: activation for activation in (RELU,)}

@@ -15,6 +15,7 @@ from noisecert.schemas.model import ModelOptions, Normalize
 
 TOLERANCE = 1e-4
 """How far the two may differ, as a share of the largest score."""
+_FLOAT32_STEP = 2.0**-21
 
 
 class Classifier:
@@ -35,6 +36,10 @@ class Classifier:
             raise ModelRefusedError(f"{source.runtime} gets NaN or infinity from it on ordinary inputs")
         self._threshold = self._settle_threshold(options.threshold, outputs=raw.shape[1])
         self.classes: int = max(2, raw.shape[1])
+        if source.ends_in_sigmoid and raw.shape[1] > 1:
+            self.notes.append(
+                "Certificates are about the scores before the sigmoid, which in float32 ties any above 17."
+            )
         self._usual_size = float(np.median(np.abs(raw).max(1)))
 
     def scores(self, x: Floats) -> Floats:
@@ -54,8 +59,11 @@ class Classifier:
         self.check(self._probes, network.scores(torch.from_numpy(self._probes)).numpy(), "probe")
         return network
 
-    def check(self, x: Floats, ours: Floats, name: str = "input", start: int = 0) -> None:
-        """Refuse the model unless `ours` are the reference runtime's scores for `x`."""
+    def check(self, x: Floats, ours: Floats, name: str = "input", start: int = 0) -> Floats:
+        """Refuse the model unless `ours` are the reference runtime's scores for `x`.
+
+        It returns, for each input, the gap between two scores that the model as deployed may get wrong.
+        """
         theirs = self.scores(x)
         if ours.shape != theirs.shape:
             raise ModelRefusedError(
@@ -72,6 +80,14 @@ class Classifier:
                 f"{difference[row]:.3g}, where {allowed[row]:.3g} is allowed, so nothing can be certified. "
                 "The model may mix the inputs of a batch, or overflow or lose precision at this input"
             )
+        return np.asarray(2 * difference + self._resolution(ours))
+
+    def _resolution(self, scores: Floats) -> Floats | float:
+        """The least gap that the stripped steps keep in float32."""
+        if not self._source.ends_in_sigmoid or self._threshold is not None:
+            return _FLOAT32_STEP if self._source.ends_in_softmax or self._source.ends_in_sigmoid else 0.0
+        second, top = np.sort(scores)[:, -2:].T
+        return _FLOAT32_STEP * np.cosh(np.minimum(np.abs(np.clip(0, second, top)), 700))
 
     def _raw_scores(self, x: Floats) -> Floats:
         return self._source.run((x - self._mean) / self._std)

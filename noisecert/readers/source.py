@@ -21,6 +21,7 @@ class Source:
     """The reference runtime's scores, `[inputs, scores]`, for flat inputs."""
     runtime: str
     ends_in_sigmoid: bool = False
+    ends_in_softmax: bool = False
     decision: Literal["argmax", "argmin"] | None = None
     """Set where the model itself chooses a class."""
     notes: list[str] = field(default_factory=list)

@@ -1,7 +1,11 @@
-"""Runs a network on noisy inputs, in blocks of bounded size, and says which draws fail."""
+"""Runs a network on noisy inputs, in blocks of bounded size, and says which draws fail.
+
+It carries each value's deviation from the clean input's, so float32's rounding is relative to the noise alone.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -32,13 +36,14 @@ class Sampler:
     def __init__(self, prepared: Prepared, centre: Centre, tolerance: Tensor) -> None:
         """A margin within `tolerance` of 0 counts as a failure, since rounding could hide its sign."""
         self._prepared, self._network, self._centre = prepared, prepared.fast, centre
-        self._tolerance = tolerance
-        self._clean: dict[Term, Tensor] = {}
-        for node, exact in zip(prepared.fast.nodes, prepared.exact.nodes, strict=True):
-            if isinstance(node, Affine) and isinstance(exact, Affine):
-                for term, exact_term in zip(node.terms, exact.terms, strict=True):
-                    if term.source == INPUT:
-                        self._clean[term] = exact_term.map.apply(centre.x).float()
+        self._gaps = (centre.gaps - tolerance).float()
+        self._first = [
+            term
+            for node in self._network.nodes
+            if isinstance(node, Affine)
+            for term in node.terms
+            if term.source == INPUT
+        ]
         per_draw = 8 * sum(node.size for node in self._network.nodes)
         self._block = max(1, memory_budget(prepared.device) // per_draw)
         if prepared.device.type == "cpu":
@@ -49,26 +54,22 @@ class Sampler:
             noise = draws.to(self._prepared.device)
             if self._prepared.scale is not None:
                 noise *= self._prepared.scale
-            yield Block({term: term.map.apply(noise) for term in self._clean})
+            yield Block({term: term.map.apply(noise) for term in self._first})
 
     def fails(self, block: Block, index: int, epsilon: float | Tensor) -> Tensor:
         """Which draws fail for this input. `epsilon` is one size, or a column with one for each draw."""
-        values: dict[int, Tensor] = {}
+        moved: dict[int, Tensor] = {}
         for place, node in enumerate(self._network.nodes):
             if isinstance(node, Nonlinear):
-                values[place] = node.activation.function(values[node.source])
+                clean = self._centre.values[node.source][index].float()
+                moved[place] = node.activation.deviation(clean, moved[node.source])
             elif isinstance(node, Affine):
-                total = None
-                for term in node.terms:
-                    if term.source == INPUT:
-                        part = (block.images[term] * epsilon).add_(self._clean[term][index])
-                    else:
-                        part = term.map.apply(values[term.source])
-                    total = part.add_(node.bias if total is None else total)
-                assert total is not None
-                values[place] = total
-        scores = values[self._network.output]
+                parts = (
+                    block.images[term] * epsilon if term.source == INPUT else term.map.apply(moved[term.source])
+                    for term in node.terms
+                )
+                moved[place] = reduce(Tensor.add_, parts)
+        scores = moved[self._network.output]
         own = scores.index_select(1, self._centre.prediction[index : index + 1])
-        margins = scores.index_select(1, self._centre.rivals[index]) - own + self._tolerance[index]
-        worst = margins.amax(1)
-        return ~((worst < 0) & torch.isfinite(scores.sum(1)))
+        margins = scores.index_select(1, self._centre.rivals[index]) - own - self._gaps[index]
+        return ~((margins.amax(1) < 0) & torch.isfinite(scores.sum(1)))

@@ -89,7 +89,7 @@ class CertifyOptions(Strict):
     """The ball of `crown` and `ibp`."""
     lower_slope: LowerSlope = "adaptive"
     """`zero` suits networks trained with IBP."""
-    confidence: Annotated[float, Field(gt=0, lt=1)] = 0.999
+    confidence: Annotated[float, Field(ge=0.01, lt=1)] = 0.999
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     max_samples: _Samples | None = None
     """The most draws that one sampled test may take."""

@@ -12,7 +12,7 @@ from noisecert.schemas.model import ModelOptions
 
 def read_onnx(content: bytes, options: ModelOptions) -> Source:
     model = parse(content)
-    head = find_head(model, options.output)
+    head = find_head(model, options)
     runtime = Runtime(model, head, options.input_shape)
     return Source(
         input_shape=runtime.input_shape,
@@ -20,6 +20,7 @@ def read_onnx(content: bytes, options: ModelOptions) -> Source:
         run=runtime.run,
         runtime="onnxruntime",
         ends_in_sigmoid=head.ends_in_sigmoid,
+        ends_in_softmax=head.ends_in_softmax,
         decision=head.decision,
         notes=head.notes,
     )

@@ -11,6 +11,7 @@ from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import Shape
 from noisecert.readers.onnx.file import attributes, describe, opset
 from noisecert.schemas.base import suggest
+from noisecert.schemas.model import ModelOptions
 
 _DECIDING = ("ArgMax", "ArgMin")
 _ACROSS_CLASSES = ("Softmax", "LogSoftmax", *_DECIDING)
@@ -31,6 +32,10 @@ class Head:
     @property
     def ends_in_sigmoid(self) -> bool:
         return "Sigmoid" in self._operators
+
+    @property
+    def ends_in_softmax(self) -> bool:
+        return any(name.endswith("Softmax") for name in self._operators)
 
     @property
     def decision(self) -> Literal["argmax", "argmin"] | None:
@@ -68,17 +73,20 @@ class Head:
         return [node.op_type for node in self.stripped]
 
 
-def find_head(model: onnx.ModelProto, output: str | None) -> Head:
-    names = [value.name for value in model.graph.output]
+def find_head(model: onnx.ModelProto, options: ModelOptions) -> Head:
+    names, output = [value.name for value in model.graph.output], options.output
     if output is not None and output not in names:
         raise ModelRefusedError(f"it has no output {output[:80]!r}; {suggest(output, names)}")
     makers = {name: node for node in model.graph.node for name in node.output}
     heads = [_strip(name, makers, opset(model)) for name in ([output] if output else names)]
-    if len({head.scores for head in heads}) > 1:
+    readings = [{head.scores for head in heads}, {head.decision for head in heads} - {None}]
+    if options.threshold is not None:
+        readings.append({head.ends_in_sigmoid for head in heads})
+    if any(len(reading) > 1 for reading in readings):
         raise ModelRefusedError(
             f"several outputs could hold the scores; set the option output to one of {', '.join(names[:20])}"
         )
-    return max(heads, key=lambda head: len(head.stripped))
+    return max(heads, key=lambda head: (head.decision is not None, head.ends_in_sigmoid, len(head.stripped)))
 
 
 def _strip(name: str, makers: Mapping[str, onnx.NodeProto], version: int) -> Head:

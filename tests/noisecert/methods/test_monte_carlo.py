@@ -67,3 +67,10 @@ def test_draws_depend_on_the_phase_and_not_on_the_block_size(distribution):
     first = partial(draws, 1)
     assert np.array_equal(first(7), first(64))
     assert not np.isin(first(7), draws(2, 7)).any()
+
+
+def test_a_large_clean_value_does_not_round_the_noise_away():
+    model = noisecert.load(graphs.dense([([[1]], [-1024]), ([[0], [1]], [1, 0])]), normalize={"mean": 1.7e9})
+    (row,) = noisecert.certify(model, [[1.7e9]], methods="monte-carlo", epsilon=1080, q=1e-3).results
+    assert row.status == "refuted"
+    assert row.interval[0] < (1080 - 1025) / 2160 < row.interval[1]

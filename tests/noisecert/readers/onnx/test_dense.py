@@ -107,3 +107,32 @@ def test_a_misreading_that_only_a_jobs_inputs_show_is_refused(monkeypatch):
 def test_a_bad_file_is_refused_with_its_cause(content, message):
     with pytest.raises(noisecert.ModelRefusedError, match=message):
         noisecert.load(content)
+
+
+def statuses(content, x, **options):
+    methods = ["crown", "i-proven", "monte-carlo"]
+    return {row.status for row in noisecert.certify(noisecert.load(content, **options), x, methods=methods).results}
+
+
+@pytest.mark.parametrize(
+    ("head", "close", "apart"), [("Softmax", [0, 1e-8], [0, 1e-3]), ("Sigmoid", [25, 30], [5, 30])]
+)
+def test_a_gap_that_the_stripped_head_rounds_away_is_unknown(head, close, apart):
+    content = graph("(float[N,2] x) => (float[N,2] y)", f"s = Mul(x, c); y = {head}(s)", c=1.0)
+    assert (statuses(content, [close]), statuses(content, [apart])) == ({"unknown"}, {"certified"})
+
+
+def test_a_gap_that_the_runtime_rounds_away_is_unknown():
+    content = graph("(float[N,2] x) => (float[N,2] y)", "s = Add(x, c); y = Sub(s, c)", c=64.0)
+    assert statuses(content, [[0, 3e-6]]) == {"unknown"}
+
+
+def test_the_output_that_decides_sets_the_decision():
+    tail = "p = Softmax(s); q = Identity(p); y = ArgMin<axis=1>(s)"
+    assert radii(network(tail, output="float[?,?] q, int64[?,?] y")) == radii(network(), decision="argmin")
+
+
+def test_a_threshold_that_could_mean_either_output_needs_the_option():
+    content = graph("(float[N,1] x) => (float[N,1] s, float[N,1] p)", "s = Mul(x, c); p = Sigmoid(s)", c=1.0)
+    with pytest.raises(noisecert.ModelRefusedError, match="set the option output"):
+        noisecert.load(content, threshold=0.9)
