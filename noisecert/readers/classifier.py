@@ -87,7 +87,7 @@ class Classifier:
         if not self._source.ends_in_sigmoid or self._threshold is not None:
             return _FLOAT32_STEP if self._source.ends_in_softmax or self._source.ends_in_sigmoid else 0.0
         second, top = np.sort(scores)[:, -2:].T
-        return _FLOAT32_STEP * np.cosh(np.minimum(np.abs(np.clip(0, second, top)), 700))
+        return np.asarray(_FLOAT32_STEP * np.cosh(np.minimum(np.abs(np.clip(0, second, top)), 700)))
 
     def _raw_scores(self, x: Floats) -> Floats:
         return self._source.run((x - self._mean) / self._std)
