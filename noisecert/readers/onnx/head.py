@@ -79,7 +79,7 @@ def find_head(model: onnx.ModelProto, options: ModelOptions) -> Head:
         raise ModelRefusedError(f"it has no output {output[:80]!r}; {suggest(output, names)}")
     makers = {name: node for node in model.graph.node for name in node.output}
     heads = [_strip(name, makers, opset(model)) for name in ([output] if output else names)]
-    readings: list[set[object]] = [{head.scores for head in heads}, {head.decision for head in heads} - {None}]
+    readings: list[set[object]] = [{head.scores for head in heads}, {head.decision for head in heads if head.decision}]
     if options.threshold is not None:
         readings.append({head.ends_in_sigmoid for head in heads})
     if any(len(reading) > 1 for reading in readings):
