@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -28,14 +27,7 @@ ModelSource = str | os.PathLike[str] | bytes
 class Model:
     """Made by `load`."""
 
-    def __init__(
-        self,
-        content: bytes,
-        options: ModelOptions,
-        data: Mapping[str, bytes] | None = None,
-        allow_torchscript: bool = False,
-    ) -> None:
-        """`data` holds the files of external weights, by name."""
+    def __init__(self, content: bytes, options: ModelOptions) -> None:
         source = read_onnx(content, options)
         self._classifier = Classifier(source, options)
         try:
