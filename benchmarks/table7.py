@@ -39,11 +39,11 @@ def main() -> None:
     x = mnist(asked.data, "test")[0][IMAGES].reshape(len(IMAGES), -1) - 0.5
     print_machine(asked.device)
 
-    jobs = {}
+    jobs, sampled_qs = {}, [q for q in QS if q >= asked.least_sampled_q]
     with service(asked.device) as http:
         model = http.post("/models", files={"file": asked.model.read_bytes()}).json()["id"]
         for method in ("crown", *PAPER):
-            qs = [q for q in QS if method != "monte-carlo" or q >= asked.least_sampled_q]
+            qs = sampled_qs if method == "monte-carlo" else QS
             request = {"model": model, "inputs": x.tolist(), "methods": [method], "q": qs, "target": "runner-up"}
             jobs[method] = Job.model_validate(http.post("/certify", json=request).json())
 
@@ -56,7 +56,7 @@ def main() -> None:
             table.append(["the paper's", *(f"{radius:.4f}" for radius in PAPER[method]), ""])
     print_table(["Q", *(f"{q:.0e}" for q in QS), "seconds"], table)
 
-    for q in QS[2:]:
+    for q in sampled_qs:
         draws, rows = round(50 / q), [row for row in jobs["monte-carlo"].results if row.q == q]
         worst = max(independent_failures(asked.model, x[row.input], row, draws) for row in rows)
         verdict = "CONTRADICTED" if binom.sf(worst - 1, draws, q) < 1e-4 else "not contradicted"
