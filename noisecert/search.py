@@ -92,19 +92,19 @@ class CurvedSearch(Search):
     def __init__(self, axis: Axis, start: Floats, tangent: Floats, power: float) -> None:
         """`tangent` is the level at which the tangent's excess is 0."""
         super().__init__(axis, start, 1 + power * 0.75)
-        self._tangent, self._power = tangent, np.full_like(start, power)
+        self._tangent, self._power = tangent, power
 
     def _step_to_root(self, problems: Indices, level: Floats, excess: Floats, slope: Floats) -> Floats:
         tangent, (last_level, last_excess) = self._tangent[problems], self._last[:, problems]
         with np.errstate(all="ignore"):
             added, last_added = np.expm1(excess - level + tangent), np.expm1(last_excess - last_level + tangent)
             fitted = np.log(added / last_added) / (level - last_level)
-            power = np.where(np.isnan(last_level), self._power[problems], np.clip(fitted, *self._axis.slopes))
+            power = np.where(np.isnan(last_level), self._power, np.clip(fitted, *self._axis.slopes))
             step = np.zeros_like(level)
             for _ in range(6):  # Newton's method
                 grown = added * np.exp(power * step)
                 step -= (level + step - tangent + np.log1p(grown)) / (1 + power * grown / (1 + grown))
-        return np.where(np.isfinite(step) & (added > 0), step, -excess / slope)
+        return np.where(np.isfinite(step) & (added > 0), step, super()._step_to_root(problems, level, excess, slope))
 
 
 def round_digits(values: Floats, digits: int = 5) -> Floats:

@@ -66,7 +66,7 @@ def certify(
         max_epsilon=max_epsilon,
     )
     CertifyOptions.parse(fields)  # before the slow imports
-    if require is not None and not 0 <= require <= 1:
+    if require is not None and not 0 <= require <= 1:  # typer 0.20's range lets NaN through
         raise InvalidRequestError("--require: must be a share from 0 to 1")
     from noisecert import certification
     from noisecert.readers.data import load_inputs

@@ -150,7 +150,8 @@ class Jobs:
 
     def _queue_more(self, state: _State, finished: int, transaction: Pipeline) -> None:
         """Enough chunks to keep every worker busy, and few enough that another job gets its turn."""
-        while state.queued < min(state.chunks, finished + max(1, self._roster.count()) + 1):
+        wanted = min(state.chunks, finished + max(1, self._roster.count()) + 1)
+        while state.queued < wanted:
             self._tasks.add(Task(kind="certify", subject=state.job.id, chunk=state.queued), transaction)
             state.queued += 1
 
