@@ -5,6 +5,7 @@ RUN := PATH="$(BIN):$$PATH"
 .PHONY: install demo serve test redis
 
 install: .venv/with-tests redis
+	@$(RUN) scripts/install-test-tools "$(CURDIR)/.tools" "$(BIN)"
 
 demo: .venv/installed redis
 	@$(RUN) noisecert demo
@@ -17,7 +18,7 @@ test: install
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
-	$(RUN) pytest $(ARGS)
+	$(RUN) OMP_NUM_THREADS=1 pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

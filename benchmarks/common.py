@@ -86,16 +86,8 @@ def peak_gigabytes() -> float:
 @contextmanager
 def service(device: torch.device) -> Iterator["httpx.Client"]:
     """A client of a fresh `noisecert serve`."""
-    import httpx
+    from benchmarks.served import Served
 
-    from noisecert_cli.stack import running_stack
-    from noisecert_service.settings import Settings
-
-    with (
-        TemporaryDirectory() as folder,
-        running_stack(
-            Settings(data_dir=Path(folder), device=str(device), redis_url=None, blob_url=None), "127.0.0.1", 0, 1
-        ) as stack,
-        httpx.Client(base_url=stack.url, timeout=None, headers={"Prefer": "wait=600"}, trust_env=False) as http,
-    ):
-        yield http
+    with TemporaryDirectory() as folder, Served(Path(folder), device=device) as server:
+        server.http.headers["Prefer"] = "wait=600"
+        yield server.http

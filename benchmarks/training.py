@@ -19,7 +19,12 @@ from noisecert.training.trainer import Trainer
 QUESTION: dict[str, Any] = {"epsilon": 0.3, "q": 0.01}
 SHORT: dict[str, Any] = {"epochs": 12, "warmup_epochs": 1, "ramp_epochs": 7, "batch_size": 128, "learning_rate": 1e-3}
 SHORT_IMAGES = 20_000
-SCHEDULES = {"trial": SHORT, "long": SHORT | {"epochs": 24, "ramp_epochs": 12, "decay_epochs": [20]}, "paper": {}}
+SCHEDULES = {
+    "trial": SHORT,
+    "long": SHORT | {"epochs": 24, "ramp_epochs": 12, "decay_epochs": [20]},
+    "longer": SHORT | {"epochs": 50, "ramp_epochs": 12, "decay_epochs": [38, 46]},
+    "paper": {},
+}
 METHODS = ["ibp", "crown", "proven", "i-proven", "sharp", "monte-carlo"]
 _DRAWS = 2000
 

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 from noisecert.errors import (
     DivergedError,
     InvalidRequestError,
+    JobFailedError,
     ModelRefusedError,
     NoisecertError,
     NotFoundError,
     TooLargeError,
+    TooManyJobsError,
+    UnauthorizedError,
     UnavailableError,
 )
 from noisecert.schemas.dataset import DatasetOptions
@@ -22,19 +25,23 @@ from noisecert.version import __version__
 
 if TYPE_CHECKING:
     from noisecert.certification import certify
+    from noisecert.client import Client
     from noisecert.linear import LinearBounds, linear_bounds
     from noisecert.model import Model, load
     from noisecert.readers.data import Dataset, load_inputs
+    from noisecert.reporting import html_report
     from noisecert.training.run import Trained, train
 
 __all__ = [
     "BoundsOptions",
     "CertifyOptions",
+    "Client",
     "Dataset",
     "DatasetOptions",
     "DivergedError",
     "Epoch",
     "InvalidRequestError",
+    "JobFailedError",
     "LinearBounds",
     "Model",
     "ModelOptions",
@@ -46,20 +53,25 @@ __all__ = [
     "Row",
     "Summary",
     "TooLargeError",
+    "TooManyJobsError",
     "TrainOptions",
     "Trained",
+    "UnauthorizedError",
     "UnavailableError",
     "__version__",
     "certify",
+    "html_report",
     "linear_bounds",
     "load",
     "load_inputs",
     "train",
 ]
 
-# These bring torch or Pillow with them, so they load on first use.
+# These bring torch, httpx or Pillow with them, so they load on first use.
 _HEAVY = {
     "certify": "noisecert.certification",
+    "Client": "noisecert.client",
+    "html_report": "noisecert.reporting",
     "linear_bounds": "noisecert.linear",
     "LinearBounds": "noisecert.linear",
     "load": "noisecert.model",

@@ -53,7 +53,7 @@ def certify(
         inputs_sha256=inputs_sha256(x),
         version=__version__,
     )
-    return Report(results=rows, summary=summarise(plan, rows), provenance=provenance, notes=data.notes)
+    return Report(results=rows, summary=summarise(plan, rows), provenance=provenance, notes=data.notes, request=parsed)
 
 
 def model_and_inputs(model: Model | ModelSource, inputs: Any) -> tuple[Model, Dataset]:

@@ -3,9 +3,12 @@
 NoisecertError
 ├── DivergedError
 ├── InvalidRequestError
+├── JobFailedError
 ├── ModelRefusedError
 ├── NotFoundError
 ├── TooLargeError
+├── TooManyJobsError
+├── UnauthorizedError
 └── UnavailableError
 """
 
@@ -22,6 +25,10 @@ class InvalidRequestError(NoisecertError, ValueError):
     """A field, an option or the inputs cannot be used as given."""
 
 
+class JobFailedError(NoisecertError):
+    """A job on a server failed, or was cancelled."""
+
+
 class ModelRefusedError(NoisecertError):
     """The file is not a model that can be read faithfully."""
 
@@ -34,5 +41,25 @@ class TooLargeError(NoisecertError):
     """Something is past a stated limit."""
 
 
+class TooManyJobsError(NoisecertError):
+    """The key has as many unfinished jobs as the server allows."""
+
+
+class UnauthorizedError(NoisecertError):
+    """The server wants an API key, or does not know this one."""
+
+
 class UnavailableError(NoisecertError):
     """A device, a server or a worker that the call needs is not there."""
+
+
+STATUSES: dict[type[NoisecertError], int] = {
+    InvalidRequestError: 422,
+    ModelRefusedError: 422,
+    UnauthorizedError: 401,
+    NotFoundError: 404,
+    TooLargeError: 413,
+    TooManyJobsError: 429,
+    UnavailableError: 503,
+}
+"""What each is over HTTP."""

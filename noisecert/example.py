@@ -1,4 +1,4 @@
-"""The bundled digit classifier, and a few inputs for it."""
+"""The bundled digit classifiers, and a few inputs for them."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -7,11 +7,12 @@ import numpy as np
 
 EXAMPLE = "example"
 """Stands for the bundled model wherever a model is named."""
+EXAMPLE_MODELS = {EXAMPLE: "digits.onnx", "example-robust": "robust_digits.onnx"}
 RECIPES = ("mnist", "cifar10")
 
 
-def example_model() -> Path:
-    return Path(str(files("noisecert_models") / "digits.onnx"))
+def example_model(name: str = EXAMPLE) -> Path:
+    return Path(str(files("noisecert_models") / EXAMPLE_MODELS[name]))
 
 
 def example_inputs() -> Path:

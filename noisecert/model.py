@@ -36,7 +36,7 @@ class Model:
         data: Mapping[str, bytes] | None = None,
         allow_torchscript: bool = False,
     ) -> None:
-        data = data or {}
+        data, self.options = data or {}, options
         source = content if isinstance(content, Source) else read_model(content, options, data, allow_torchscript)
         self._classifier = Classifier(source, options)
         self._network: Network | None = None

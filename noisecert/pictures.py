@@ -1,16 +1,41 @@
-"""Pictures of coefficient rows over the input that they weigh."""
+"""Pictures of inputs: with noise on them, or with the coefficient rows that weigh them."""
 
 import math
+from base64 import b64encode
+from io import BytesIO
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from noisecert.schemas.base import Floats
 from noisecert.schemas.inputs import without_ones
+from noisecert.schemas.samples import Preview
 
 _MOST_CLASSES, _COLUMNS = 20, 5
 _TILE, _GAP, _CAPTION = 168, 8, 18  # pixels
 _POSITIVE, _NEGATIVE = np.array([200, 30, 40]), np.array([30, 90, 200])
+_LEAST_SIDE, _MOST_SIDE, _MOST_VALUES = 8, 192, 12
+
+
+def preview(clean: Floats, noisy: Floats, shape: list[int]) -> Preview:
+    """Both pictures have the clean input's range of brightness."""
+    low, high = float(clean.min()), float(clean.max())
+    first, second = (_planes((each.reshape(shape) - low) / (high - low or 1)) for each in (clean, noisy))
+    return Preview(
+        pictures=[_data_url(first), _data_url(second)] if min(first.shape[1:]) >= _LEAST_SIDE else None,
+        values=np.stack([clean, noisy], 1)[:_MOST_VALUES].tolist(),
+        features=len(clean),
+        range=[low, high],
+    )
+
+
+def _data_url(planes: Floats) -> str:
+    """A large image is thinned and not averaged, which would hide its noise."""
+    pixels = np.moveaxis(planes, 0, -1) if len(planes) == 3 else planes.mean(0)
+    picture, content = Image.fromarray((255 * pixels.clip(0, 1)).round().astype(np.uint8)), BytesIO()
+    picture.thumbnail((_MOST_SIDE, _MOST_SIDE), Image.Resampling.NEAREST, reducing_gap=None)
+    picture.save(content, "PNG")
+    return f"data:image/png;base64,{b64encode(content.getvalue()).decode()}"
 
 
 def picture_of_rows(x: Floats, rows: Floats, prediction: int) -> Image.Image:
@@ -47,7 +72,7 @@ def _planes(values: Floats) -> Floats:
     shape = without_ones(values.shape) or (1,)
     if len(shape) == 1:
         side = math.isqrt(shape[0])
-        return values.reshape(1, side if side >= 8 and side * side == shape[0] else 1, -1)
+        return values.reshape(1, side if side >= _LEAST_SIDE and side * side == shape[0] else 1, -1)
     if len(shape) == 3 and shape[-1] < shape[0]:
         return np.moveaxis(values.reshape(shape), -1, 0)
     return values.reshape(-1, *shape[-2:])

@@ -15,6 +15,24 @@ def server(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="session")
+def keyed(tmp_path_factory):
+    """A server with the keys `first-secret` and `second-secret`, whose log is `keyed.log`."""
+    from tests.support.server import Server
+
+    folder = tmp_path_factory.mktemp("keyed")
+    settings = {"api_keys": "first-secret, second-secret", "max_queued_jobs": 3, "job_seconds": 5, "log_level": "DEBUG"}
+    with (folder / "log").open("w") as log, Server(folder, log=log, **settings) as running:
+        running.log = folder / "log"
+        yield running
+
+
+@pytest.fixture
+def client(server):
+    with server.client() as opened:
+        yield opened
+
+
 @pytest.fixture
 def http(server):
     return server.http

@@ -37,6 +37,6 @@ def _options(
 def main() -> None:
     try:
         app(prog_name="noisecert")
-    except NoisecertError as error:
+    except (NoisecertError, OSError) as error:
         print(f"noisecert: {printable(str(error))}", file=sys.stderr)
         sys.exit(BAD_INPUT)

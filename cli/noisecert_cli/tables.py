@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -11,6 +10,7 @@ from rich.table import Table
 
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.results import Row, Summary
+from noisecert.schemas.wording import probability, share, size, size_name
 
 if TYPE_CHECKING:
     from noisecert.readers.data import Dataset
@@ -71,8 +71,8 @@ def _rows_table(rows: Sequence[Row]) -> Table:
             str(row.input),
             f"{row.prediction} vs {row.rival}" if has_rival else str(row.prediction),
             _method(row),
-            _number(row.q, ROUND_CEILING),
-            _radius(row.epsilon, row.at_ceiling, row.holds_below),
+            probability(row.q),
+            size(row.epsilon, row.at_ceiling, row.holds_below),
             row.status,
             _guarantee(row),
         )
@@ -80,26 +80,26 @@ def _rows_table(rows: Sequence[Row]) -> Table:
 
 
 def _summary_table(summary: Sequence[Summary], rows: Sequence[Row]) -> Table:
-    question, share = summary[0].question, "certified" if rows[0].label is None else "certified accuracy"
+    question, heading = summary[0].question, "certified" if rows[0].label is None else "certified accuracy"
     extra = {"radius": ["mean epsilon", "median epsilon"], "failure-probability": ["epsilon", "median q"]}
-    table = _table("method", "q", *extra.get(question, ["epsilon"]), share)
+    table = _table("method", "q", *extra.get(question, ["epsilon"]), heading)
     for entry, row in zip(summary, rows, strict=False):
         if question == "radius":
-            figures = [_radius(each, entry.at_ceiling > 0) for each in (entry.mean_radius, entry.median_radius)]
+            figures = [size(each, entry.at_ceiling > 0) for each in (entry.mean_radius, entry.median_radius)]
         else:
-            figures = [_radius(entry.epsilon, at_ceiling=False, holds_below=False)]
+            figures = [size(entry.epsilon, at_ceiling=False, holds_below=False)]
         if question == "failure-probability":
-            figures.append(_number(entry.median_q, ROUND_CEILING))
+            figures.append(probability(entry.median_q))
         if entry.median_estimate is not None and question != "verdict":
             figures[-1] = f"about {entry.median_estimate:.3g}"
-        counted = f"{entry.counts['certified']}/{sum(entry.counts.values())} ({entry.certified_share:.1%})"
-        table.add_row(_method(row), _number(entry.q, ROUND_CEILING), *figures, counted)
+        counted = f"{entry.counts['certified']}/{sum(entry.counts.values())} ({share(entry.certified_share)})"
+        table.add_row(_method(row), probability(entry.q), *figures, counted)
     return table
 
 
 def _meaning(row: Row) -> str:
-    size = "half-width" if row.distribution == "uniform" else "standard deviation"
-    noise = f"Certified: under {'clipped ' if row.clipped else ''}{row.distribution} noise of {size} epsilon"
+    kind = f"{'clipped ' if row.clipped else ''}{row.distribution}"
+    noise = f"Certified: under {kind} noise of {size_name(row.distribution)} epsilon"
     if row.target == "runner-up":
         return f"{noise}, the runner-up catches up with probability at most q. Other classes are NOT ruled out."
     return f"{noise}, the class changes with probability at most q."
@@ -113,17 +113,6 @@ def _guarantee(row: Row) -> str:
 
 def _method(row: Row) -> str:
     return f"{row.method} (L2 ball)" if row.norm == "2" else row.method
-
-
-def _radius(epsilon: float | None, at_ceiling: bool, holds_below: bool = True) -> str:
-    """It is rounded down only where that is proved too."""
-    shown = _number(epsilon, ROUND_FLOOR) if holds_below or epsilon is None else repr(epsilon).removesuffix(".0")
-    return ("at least " if at_ceiling else "") + shown
-
-
-def _number(value: float | None, rounding: str) -> str:
-    """Rounded towards the weaker claim."""
-    return "–" if value is None else f"{float(Context(4, rounding).plus(Decimal(repr(value)))):g}"
 
 
 def _table(*columns: str) -> Table:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from noisecert.errors import InvalidRequestError
-from noisecert.schemas.limits import LARGEST_MAGNITUDE
+from noisecert.schemas.limits import LARGEST_MAGNITUDE, MAX_AXES, MAX_JSON_DEPTH
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -62,6 +62,8 @@ def describe_errors(errors: Iterable[Mapping[str, Any]]) -> str:
     for error in list(errors)[:5]:
         place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
         message = error["msg"].removeprefix("Value error, ")
+        if "recursion limit exceeded" in message:
+            message = f"the JSON is nested past the limit of {MAX_JSON_DEPTH} levels"
         lines.append(f"{place.lstrip('.')}: {message}" if place else message)
     return "; ".join(lines)
 
@@ -84,7 +86,11 @@ def to_floats(value: Any) -> Floats:
     try:
         array = np.asarray(value)
     except (ValueError, TypeError, RuntimeError):
-        raise ValueError("must be a regular array, but its rows differ in length") from None
+        raise ValueError(
+            f"must be a regular array, but its rows differ in length, or it has over {MAX_AXES} axes"
+        ) from None
+    if array.ndim > MAX_AXES + 1:  # one of them may count inputs
+        raise ValueError(f"has {array.ndim} axes, past the limit of {MAX_AXES}")
     if array.dtype.kind not in "biuf":
         raise ValueError("must hold numbers only, without text or nulls")
     return array.astype(np.float64, copy=False)

@@ -11,6 +11,7 @@ from noisecert.schemas.linear import BoundsRow, RecordedBoundsRequest, Sparsity
 from noisecert.schemas.request import RecordedRequest
 from noisecert.schemas.results import Provenance, Row, Summary
 from noisecert.schemas.training import Epoch, TrainRequest
+from noisecert.schemas.wording import finding
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 INLINE_ROWS = 1000
@@ -59,8 +60,15 @@ class Job(_ModelJob):
     kind: Literal["certify"] = "certify"
     request: RecordedRequest
     summary: list[Summary] | None = None
+    finding: str | None = None
+    """The first question's best result, in one sentence, once the job has succeeded."""
     results: list[Row] = []  # noqa: RUF012
     """The first 1,000 rows. Lists of jobs leave them out."""
+
+    @model_validator(mode="after")
+    def _word_the_finding(self) -> Self:
+        self.finding = finding(self.summary, self.request) if self.summary else None
+        return self
 
 
 class BoundsJob(_ModelJob):

@@ -19,6 +19,7 @@ MAX_IMAGE_PIXELS = 2**26
 MAX_LINE_LENGTH = 2**25  # in a CSV file
 MAX_FORM_FILES = 5_000
 MAX_AXES = 32
+MAX_JSON_DEPTH = 200  # pydantic's own
 MAX_RUNTIME_BYTES = 2**31  # of the tensors that onnxruntime holds at once, besides the weights
 MAX_LOOP_SECONDS = 5  # for one run of an ONNX graph that loops
 MAX_EPOCHS = 10_000

@@ -146,7 +146,7 @@ class RecordedRequest(CertifyOptions):
     """A job's request, without its inputs."""
 
     model: str
-    """A model's id, or `example` for the bundled digit classifier."""
+    """A model's id, or `example` or `example-robust` for a bundled digit classifier."""
 
 
 class CertifyRequest(RecordedRequest):

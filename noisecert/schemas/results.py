@@ -1,12 +1,21 @@
 """What a user gets back."""
 
-from typing import Literal
+from html import escape
+from typing import TYPE_CHECKING, Literal, Self
+
+from pydantic import model_validator
 
 from noisecert.schemas.base import Record
-from noisecert.schemas.request import Distribution, MethodName, Norm, Question, Target
+from noisecert.schemas.flat import cells, columns
+from noisecert.schemas.request import CertifyOptions, Distribution, MethodName, Norm, Question, Target
+from noisecert.schemas.wording import finding
+
+if TYPE_CHECKING:
+    import pandas
 
 Status = Literal["certified", "unknown", "refuted", "estimated", "misclassified", "skipped"]
 Guarantee = Literal["worst-case", "deterministic", "statistical", "estimate"]
+_ROWS_SHOWN = 20
 
 
 class Row(Record):
@@ -85,6 +94,31 @@ class Report(Record):
     provenance: Provenance
     notes: list[str] = []  # noqa: RUF012
     """How the input files were read."""
+    request: CertifyOptions | None = None
+    finding: str | None = None
+    """The first question's best result, in one sentence."""
+    job: str | None = None
+    """The id of the job, if a server made it."""
+
+    @model_validator(mode="after")
+    def _word_the_finding(self) -> Self:
+        self.finding = finding(self.summary, self.request) if self.request and self.summary else None
+        return self
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The rows. `interval` becomes two columns."""
+        return _table(self.results)
+
+    def _repr_html_(self) -> str:
+        first = _table(self.results[:_ROWS_SHOWN]).dropna(axis="columns", how="all").drop(columns="seconds")
+        table = first.to_html(index=False, na_rep="–", float_format=str, border=0)
+        return f"<p><b>{escape(self.finding or '')}</b></p>{table}<p>{len(first)} of {len(self.results):,} rows</p>"
+
+
+def _table(rows: list[Row]) -> "pandas.DataFrame":
+    import pandas
+
+    return pandas.DataFrame(map(cells, rows), columns=columns(Row))
 
 
 class ResultPage(Record):

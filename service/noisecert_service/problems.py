@@ -1,5 +1,6 @@
 """Every error becomes a problem document (RFC 9457) whose `detail` names the cause and the way out."""
 
+import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 
@@ -14,13 +15,8 @@ from noisecert import errors
 from noisecert.schemas.base import Record, describe_errors
 
 MEDIA_TYPE = "application/problem+json"
-_STATUSES: dict[type[Exception], int] = {
-    errors.InvalidRequestError: 422,
-    errors.ModelRefusedError: 422,
-    errors.NotFoundError: 404,
-    errors.TooLargeError: 413,
-    errors.UnavailableError: 503,
-}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "2"}}
+_log = logging.getLogger(__name__)
 
 
 class Problem(Record):
@@ -28,34 +24,48 @@ class Problem(Record):
     title: str
     status: int
     detail: str
+    error: str | None = None
+    """The name of the Python exception that stands for it, if there is one."""
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
-    for kind in (*_STATUSES, HTTPException, RequestValidationError, ClientDisconnect, RedisError, OSError, Exception):
+    for kind in (
+        errors.NoisecertError,
+        HTTPException,
+        RequestValidationError,
+        ClientDisconnect,
+        RedisError,
+        OSError,
+        Exception,
+    ):
         app.add_exception_handler(kind, _answer)
 
 
 async def _answer(request: Request, error: Exception) -> JSONResponse:
     match error:
         case errors.NoisecertError():
-            return _problem(_STATUSES[type(error)], str(error))
+            kind = next((each for each in errors.STATUSES if isinstance(error, each)), errors.NoisecertError)
+            return problem(errors.STATUSES.get(kind, 500), str(error), error=kind.__name__)
         case RequestValidationError():
-            return _problem(422, describe_errors(error.errors()))
+            return problem(422, describe_errors(error.errors()))
         case HTTPException(status_code=404 | 405):
             detail = f"there is no route {request.method} {request.url.path[:200]}; /docs lists the routes"
-            return _problem(error.status_code, detail, error.headers)
+            return problem(error.status_code, detail, error.headers)
         case HTTPException():
-            return _problem(error.status_code, error.detail, error.headers)
+            return problem(error.status_code, error.detail, error.headers)
         case ClientDisconnect():
-            return _problem(400, "the request ended before its body did")
+            return problem(400, "the request ended before its body did")
         case RedisError():
-            return _problem(503, "Redis is not answering, or cannot write; try again shortly")
+            return problem(503, "Redis is not answering, or cannot write; try again shortly")
         case OSError():
-            return _problem(507, f"the server cannot use its storage ({error.strerror}); tell its operator")
-    return _problem(500, "noisecert met an error of its own; the server's log has the details")
+            _log.error("the storage failed", exc_info=error)
+            return problem(507, f"the server cannot use its storage ({error.strerror}); tell its operator")
+    return problem(500, "noisecert met an error of its own; the server's log has the details")
 
 
-def _problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+def problem(
+    status: int, detail: str, headers: Mapping[str, str] | None = None, error: str | None = None
+) -> JSONResponse:
     printable = detail.encode(errors="backslashreplace").decode()
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)
-    return JSONResponse(body.model_dump(), status, {"Retry-After": "2"} if status == 503 else headers, MEDIA_TYPE)
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable, error=error)
+    return JSONResponse(body.model_dump(exclude_none=True), status, _HEADERS.get(status, headers), MEDIA_TYPE)

@@ -5,7 +5,8 @@ from importlib.util import find_spec
 import psutil
 import pytest
 
-from tests.support.server import COMMAND, Server, environment
+from benchmarks.served import COMMAND, environment
+from tests.support.server import Server
 
 
 def refusal(*flags, **variables):
@@ -48,4 +49,6 @@ def test_bad_settings_are_named(tmp_path):
     flags = ("--port", 0, "--data-dir", tmp_path)
     assert "NOISECERT_MAX_SAMPLES" in refusal(*flags, NOISECERT_MAX_SAMPLES="many")
     assert "Redis is not answering" in refusal(*flags, NOISECERT_REDIS_URL=f"unix://{tmp_path}/none")
+    assert "NOISECERT_API_KEYS: must be keys" in refusal(*flags, NOISECERT_API_KEYS=" , ")
+    assert "NOISECERT_BLOB_URL" in refusal(*flags, NOISECERT_BLOB_URL="nowhere://blobs")
     assert "cuda:99 was asked for" in refusal(*flags, "--device", "cuda:99")

@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 
 import pytest
-from redis import Redis
 
 from noisecert.schemas.model import StoredModel
 from noisecert.schemas.request import METHOD_NAMES
@@ -16,8 +15,7 @@ STORE = json.loads(Path(__file__).with_name("first_release_store.json").read_tex
 
 
 def restore(server):
-    (worker,) = server.processes("noisecert_cli worker")
-    with Redis.from_url(worker.environ()["NOISECERT_REDIS_URL"]) as redis:
+    with server.redis() as redis:
         redis.mset(STORE["string"])
         for name, fields in STORE["hash"].items():
             redis.hset(name, mapping=fields)
@@ -60,6 +58,7 @@ def test_its_records_open_whole_and_still_serve(server):
     assert cut_to(http.get(f"/models/{model['id']}").json(), model) == model
     assert cut_to(http.get(f"/jobs/{job['id']}").json(), job) == job
     assert http.get(f"/jobs/{job['id']}").json()["fraction_done"] == 1
+    assert "the prediction cannot change" in http.get(f"/jobs/{job['id']}/report").text
 
     content = http.get(f"/models/{model['id']}/file").content
     again = http.post("/models", files={"file": content}, data={"options": '{"decision": "argmin"}'}).json()

@@ -2,10 +2,7 @@ import numpy as np
 import pytest
 
 from tests.support import graphs
-from tests.support.server import WAIT, eventually, problem
-
-SMALL = {"model": "example", "inputs": [[0] * 784], "methods": ["crown"]}
-ENDLESS = {**SMALL, "methods": ["monte-carlo"], "epsilon": 0.1, "samples": 10**9}
+from tests.support.server import ENDLESS, SMALL, WAIT, eventually, problem
 
 
 @pytest.fixture(scope="module")

@@ -1,21 +1,15 @@
 """A real `noisecert serve`, with its own Redis and workers."""
 
-import os
-import re
-import subprocess
-import sys
 import time
 
-import httpx
-import psutil
+from redis import Redis
 
-COMMAND = [sys.executable, "-m", "noisecert_cli"]
+import noisecert
+from benchmarks.served import WORDS, Served
+
 WAIT = {"Prefer": "wait=120"}
-
-
-def environment(**settings):
-    clean = {name: value for name, value in os.environ.items() if not name.startswith("NOISECERT_")}
-    return clean | {f"NOISECERT_{name.upper()}": str(value) for name, value in settings.items()}
+SMALL = {"model": "example", "inputs": [[0] * 784], "methods": ["crown"]}
+ENDLESS = {**SMALL, "methods": ["monte-carlo"], "epsilon": 0.1, "samples": 10**9}
 
 
 def eventually(is_so, seconds=90):
@@ -35,33 +29,32 @@ def problem(response, status):
     return response.json()["detail"]
 
 
-class Server:
+class Server(Served):
     def __init__(self, folder, workers=1, **settings):
-        self.folder = folder
-        self.process = subprocess.Popen(
-            [*COMMAND, "serve", "--port", "0", "--workers", str(workers), "--data-dir", str(folder)],
-            env=environment(**{"lease_seconds": 5, **settings}),
-            stdout=subprocess.PIPE,
-            text=True,
-        )
-        self.url = re.search(r"http://\S+", self.process.stdout.readline())[0]
-        self.http = httpx.Client(base_url=self.url, timeout=150, trust_env=False)
+        super().__init__(folder, workers, **{"lease_seconds": 3, "drain_seconds": 1, **settings})
 
-    def __enter__(self):
-        return self
+    def client(self, key=None, **settings):
+        return noisecert.Client(self.url, key, trust_env=False, **settings)
 
-    def __exit__(self, *_):
-        self.http.close()
-        self.process.terminate()
-        self.process.communicate(timeout=60)
+    @property
+    def redis_url(self):
+        return self.one("API").environ()["NOISECERT_REDIS_URL"]
+
+    def redis(self):
+        return Redis.from_url(self.redis_url)
+
+    def one(self, kind):
+        (process,) = eventually(lambda: self.processes(WORDS[kind]))
+        return process
+
+    def running(self, request=ENDLESS):
+        """The address of a job that a worker is computing."""
+        location = self.http.post("/certify", json=request).headers["location"]
+        eventually(lambda: self.http.get(location).json()["fraction_done"])
+        return location
 
     def upload(self, content):
         return self.http.post("/models", files={"file": content}).raise_for_status().json()["id"]
 
     def finished(self, job):
         return self.http.get(f"/jobs/{job['id']}", headers=WAIT).json()
-
-    def processes(self, word=""):
-        """The processes under this server whose command line has the word."""
-        family = psutil.Process(self.process.pid).children(recursive=True)
-        return [each for each in family if each.status() != "zombie" and word in " ".join(each.cmdline())]

@@ -1,56 +1,103 @@
-import psutil
+import resource
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
 import pytest
 
-from tests.support.server import Server, eventually
+from benchmarks import faults
+from benchmarks.served import COMMAND, WORDS, environment
+from tests.support.input_files import npy
+from tests.support.server import ENDLESS, SMALL, WAIT, Server, eventually, problem
 
 
-def start_job(server, digits):
-    """A job of several chunks, with some done and some to come."""
-    request = {"model": "example", "inputs": digits[0][:9].tolist(), "methods": ["monte-carlo"], "epsilon": 0.5}
-    job = server.http.post("/certify", json={**request, "noise": {"clip": [0, 1]}, "samples": 250_000}).json()
-    eventually(lambda: server.http.get(f"/jobs/{job['id']}/results").json()["total"])
-    assert server.http.get(f"/jobs/{job['id']}").json()["status"] == "running"
-    return job
-
-
-def failures(server, job):
-    eventually(lambda: server.http.get("/health/ready").is_success)
-    job = server.finished(job)
-    assert job["status"] == "succeeded"
-    return [(row["input"], row["failures"]) for row in job["results"]]
-
-
-@pytest.fixture(scope="module")
-def undisturbed(server, digits):
-    return failures(server, start_job(server, digits))
-
-
-@pytest.mark.parametrize("victim", ["spawn_main", "noisecert_cli worker", "-server"])
-def test_a_killed_process_costs_no_row(server, digits, undisturbed, victim):
-    job = start_job(server, digits)
-    (process,) = server.processes(victim)
-    process.kill()
-    eventually(lambda: server.processes(victim) not in ([], [process]))
-    assert failures(server, job) == undisturbed
-
-
-def test_a_job_outlives_a_kill_of_everything(tmp_path, digits, undisturbed):
-    with Server(tmp_path) as server:
-        job, family = start_job(server, digits), server.processes()
-        server.process.kill()
-    eventually(lambda: not [each for each in family if each.is_running() and each.status() != psutil.STATUS_ZOMBIE])
-    with Server(tmp_path) as server:
-        assert failures(server, job) == undisturbed
+def test_kills_of_each_process_and_of_all_at_once_change_no_result(client):
+    victims, jobs = [*WORDS, "everything"], 18
+    disturbed = faults.run(jobs, victims, workers=1, device="auto")
+    assert (disturbed.stored, list(disturbed.kills)) == (jobs, victims)
+    assert disturbed.results == [faults.result_of(client, faults.submit(client, number)) for number in range(jobs)]
 
 
 def test_a_job_whose_child_always_dies_fails_alone(server):
-    request = {"model": "example", "inputs": [[0] * 784], "methods": ["monte-carlo"], "epsilon": 0.1}
-    job = server.http.post("/certify", json={**request, "samples": 10**9}).json()
+    job = server.http.post("/certify", json=ENDLESS).json()
 
     def kill_and_look():
-        for child in server.processes("spawn_main"):
+        for child in server.processes(WORDS["child"]):
             child.kill()
         return server.http.get(f"/jobs/{job['id']}", headers={"Prefer": "wait=0.3"}).json()["error"]
 
-    assert "was killed" in eventually(kill_and_look)
-    assert server.finished(server.http.post("/certify", json=request).json())["status"] == "succeeded"
+    assert "4 attempts; in the last, the compute process was killed" in eventually(kill_and_look)
+    assert server.http.post("/certify", json=SMALL, headers=WAIT).json()["status"] == "succeeded"
+
+
+def test_while_redis_is_away_the_api_says_so_and_the_child_computes_on(server, http):
+    running, child, supervisor = server.running(), server.one("child"), server.one("API").parent()
+    supervisor.suspend()
+    try:
+        server.one("Redis").kill()
+        for response in (http.get(running), http.post("/certify", json=SMALL), http.get("/health/ready")):
+            assert ("Redis" in problem(response, 503), response.headers["retry-after"]) == (True, "2")
+        assert http.get("/health/live").is_success
+        assert "noisecert_redis_up 0" in http.get("/metrics").text
+    finally:
+        supervisor.resume()
+    before = eventually(lambda: http.get(running).json().get("fraction_done"))
+    eventually(lambda: http.get(running).json()["fraction_done"] > before)
+    assert server.one("child") == child
+    http.delete(running)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="another process's limits can be set on Linux only")
+def test_a_write_that_fails_gives_a_clear_error_and_leaves_nothing(server, http):
+    """A limit on the size of files stops a write midway, as a full disk does."""
+    x = np.random.default_rng(1).random((100, 784))
+    http.post("/certify", json=SMALL, headers=WAIT)
+    api, worker, before = server.one("API"), server.one("worker"), set((server.folder / "blobs").iterdir())
+    for process in (api, worker):
+        process.rlimit(resource.RLIMIT_FSIZE, (20_000, resource.RLIM_INFINITY))
+    try:
+        for response in (
+            http.post("/datasets", files={"file": npy(x)}),
+            http.post("/certify", json=SMALL | {"inputs": x.tolist()}),
+        ):
+            assert "storage" in problem(response, 507)
+        job = http.post("/bounds", json={"model": "example", "inputs": SMALL["inputs"], "epsilon": 0.1}, headers=WAIT)
+        assert "cannot use its storage" in job.json()["error"]
+    finally:
+        for process in (api, worker):
+            process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    http.delete(job.headers["location"])
+    assert set((server.folder / "blobs").iterdir()) == before
+    assert http.post("/datasets", files={"file": npy(x)}).status_code == 201
+
+
+def test_sigterm_drains_and_newer_data_stops_the_next_start(tmp_path):
+    with Server(tmp_path, drain_seconds=2) as server, ThreadPoolExecutor() as pool:
+        running = server.running()
+        held = pool.submit(server.http.get, running, headers=WAIT)
+        server.http.get(running, headers={"Prefer": "wait=0.5"})
+        server.process.terminate()
+        assert (held.result().json()["status"], server.process.wait(30)) == ("running", 0)
+    with Server(tmp_path, workers=0) as server, server.redis() as redis:
+        (task,) = redis.hvals("noisecert:tasks")
+        assert (b'"attempt":1' in task, redis.llen("rq:queue:noisecert-certify")) == (True, 1)
+        redis.set("noisecert:format", 2)
+        assert "upgrade noisecert" in problem(server.http.get(running), 503)
+        assert "upgrade noisecert" in refusal("worker", redis_url=server.redis_url)
+    assert "upgrade noisecert" in refusal("serve", "--port", "0", "--data-dir", tmp_path)
+
+
+def test_a_worker_that_is_told_to_stop_finishes_its_chunk(tmp_path):
+    with Server(tmp_path, drain_seconds=100) as server:
+        job = server.http.post("/certify", json=ENDLESS | {"samples": 300_000}).headers["location"]
+        eventually(lambda: server.http.get(job).json()["status"] != "queued")
+        server.process.terminate()
+    with Server(tmp_path, workers=0) as server:
+        assert server.http.get(job).json()["status"] == "succeeded"
+
+
+def refusal(*command, **settings):
+    done = subprocess.run([*COMMAND, *command], env=environment(**settings), capture_output=True, text=True, timeout=60)
+    assert done.returncode == 2
+    return done.stderr

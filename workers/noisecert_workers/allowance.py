@@ -19,12 +19,12 @@ class Allowance:
 
     def watch(self, pid: int, is_wanted: Callable[[], bool]) -> Callable[[], bool]:
         """`is_wanted`, which also raises once the process has spent more than this from now on."""
-        began, before = time.monotonic(), _resident_bytes(pid)
+        began, before = time.monotonic(), resident_bytes(pid)
 
         def check() -> bool:
             if time.monotonic() - began > self.seconds:
                 raise OverdrawnError(f"reading it took longer than this server's limit of {self.seconds:g} seconds")
-            if _resident_bytes(pid) - before > self.memory_bytes:
+            if resident_bytes(pid) - before > self.memory_bytes:
                 raise OverdrawnError(
                     f"reading it took more memory than this server's limit of {self.memory_bytes:,} bytes"
                 )
@@ -39,7 +39,7 @@ def volunteer_for_oom_kill() -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
 
 
-def _resident_bytes(pid: int) -> int:
+def resident_bytes(pid: int) -> int:
     """Known on Linux only. A limit on the address space would break CUDA, which reserves terabytes."""
     try:
         return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE

@@ -17,15 +17,16 @@ class ReadModel:
 
 @dataclass(frozen=True)
 class CertifyChunk:
-    """Answered with the chunk's rows."""
+    """Answered with a `ChunkDone`."""
 
     work: Work
     chunk: int
+    wants_failure: bool
 
 
 @dataclass(frozen=True)
 class BoundChunk:
-    """Answered with the chunk's rows, and its arrays as an `.npz`."""
+    """Answered with a `ChunkDone`."""
 
     work: Work
     chunk: int

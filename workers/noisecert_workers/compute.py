@@ -1,5 +1,6 @@
 """The compute child: owns one device, and keeps recent models loaded."""
 
+import os
 from collections import OrderedDict
 from io import BytesIO
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 
 from noisecert.engine import certify_chunk
+from noisecert.failures import find_failure
 from noisecert.linear import bound_chunk
 from noisecert.model import Model
 from noisecert.network.device import choose_device
@@ -16,8 +18,10 @@ from noisecert.training.export import as_onnx
 from noisecert.training.trainer import Trainer
 from noisecert_service.settings import Settings
 from noisecert_service.store.arrays import StoredInputs
-from noisecert_service.store.blobs import BlobFiles
+from noisecert_service.store.chunks import ChunkDone
+from noisecert_service.store.files import BlobFiles
 from noisecert_service.store.works import TrainingWork
+from noisecert_workers.allowance import resident_bytes
 from noisecert_workers.calls import Call, CertifyChunk, EpochDone, ReadModel, TrainEpoch
 
 _MODELS_KEPT = 4
@@ -26,6 +30,8 @@ _MODELS_KEPT = 4
 class Computer:
     def __init__(self, settings: Settings) -> None:
         self._device = choose_device(settings.device)
+        if self._device.type == "cuda":
+            torch.cuda.set_device(self._device)  # or every worker would also open the first card
         self._files = BlobFiles(settings.blob_root)
         self._allow_torchscript = settings.allow_torchscript
         self._models: OrderedDict[str, Model] = OrderedDict()
@@ -37,6 +43,12 @@ class Computer:
             return f"{self._device} ({torch.cuda.get_device_name(self._device)})"
         return str(self._device)
 
+    def memory(self) -> tuple[int, int]:
+        """The device's bytes that this process holds, and all that it has."""
+        if self._device.type == "cuda":
+            return torch.cuda.memory_reserved(self._device), torch.cuda.get_device_properties(self._device).total_memory
+        return resident_bytes(os.getpid()), os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
     def answer(self, call: Call) -> object:
         if isinstance(call, ReadModel):
             return self._load(call.model).description
@@ -45,10 +57,12 @@ class Computer:
         model, plan, part = self._load(call.work.model), call.work.plan, call.work.plan.chunk(call.chunk)
         x, labels = call.work.inputs.read(self._files, part)
         if isinstance(call, CertifyChunk):
-            return certify_chunk(model, plan, part.start, x, labels, self._device)
+            rows = certify_chunk(model, plan, part.start, x, labels, self._device)
+            failure = find_failure(model, plan.options.noise, rows, x, part.start) if call.wants_failure else None
+            return ChunkDone(rows, failure=failure)
         bounds, arrays = bound_chunk(model, plan, part.start, x, self._device), BytesIO()
         np.savez_compressed(arrays, **bounds.arrays())
-        return bounds.results, arrays.getvalue()
+        return ChunkDone(bounds.results, arrays.getvalue())
 
     def _train(self, call: TrainEpoch) -> EpochDone:
         """The data stay loaded from one epoch to the next. The weights never do, since another worker may run it."""

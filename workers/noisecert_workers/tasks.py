@@ -1,104 +1,147 @@
 """What a worker does with one task."""
 
+import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
 from io import BytesIO
-from typing import Any
+from typing import Any, TypeVar
+
+from redis import RedisError
 
 from noisecert.errors import NoisecertError
 from noisecert.schemas.model import ModelOptions
+from noisecert_service.logs import logging_about
 from noisecert_service.store import Store
+from noisecert_service.store.files import BlobStoreError
+from noisecert_service.store.records import NewerFormatError
 from noisecert_service.store.tasks import MOST_ATTEMPTS, Task
 from noisecert_workers.allowance import OverdrawnError
-from noisecert_workers.calls import BoundChunk, CertifyChunk, EpochDone, ReadModel, TrainEpoch
-from noisecert_workers.child import AbandonedError, Child, ChildDiedError
+from noisecert_workers.calls import BoundChunk, Call, CertifyChunk, EpochDone, ReadModel, TrainEpoch
+from noisecert_workers.child import AbandonedError, Child, ChildDiedError, DeviceLostError
+from noisecert_workers.drain import Drain
+from noisecert_workers.serving import storage_error
 
 _PROGRESS_SECONDS = 1
+_PAUSE_SECONDS = 0.25
+_T = TypeVar("_T")
+_log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
 class Runner:
-    store: Store
-    child: Child
-    keep_alive: Callable[[], None]
+    def __init__(self, store: Store, child: Child, drain: Drain, keep_alive: Callable[[], None], task: Task) -> None:
+        self._store, self._child, self._drain, self._keep_alive = store.of(task.owner), child, drain, keep_alive
+        self._task, self._charged_at = task, time.monotonic()
 
-    def run(self, task: Task) -> None:
+    def run(self) -> None:
+        store, task = self._store, self._task
         try:
-            {"read": self._read, "certify": self._compute_chunk, "train": self._train}[task.kind](task)
+            {"read": self._read, "certify": self._compute_chunk, "train": self._train}[task.kind]()
         except AbandonedError:
-            self.store.tasks.drop(task)
+            if self._drain.is_over:
+                store.tasks.retry(task, counts=False)
+            else:
+                self._patiently(store.tasks.drop, task)
         except ChildDiedError as error:
-            retry_or_fail(self.store, task, str(error))
+            self._patiently(retry_or_fail, store, task, str(error))
+        except (BlobStoreError, DeviceLostError, NewerFormatError) as error:
+            _log.warning("task handed back", extra={"cause": str(error)})
+            time.sleep(_PROGRESS_SECONDS)
+            self._patiently(store.tasks.retry, task, False)
         except (NoisecertError, OverdrawnError) as error:
-            _fail(self.store, task, str(error))
+            self._patiently(_fail, store, task, str(error))
         except OSError as error:
-            _fail(self.store, task, f"the worker cannot use its storage ({error.strerror}); tell the operator")
+            self._patiently(_fail, store, task, str(storage_error(error)))
+        if task.kind != "read":
+            self._patiently(self._charge)
 
-    def _read(self, task: Task) -> None:
-        models = self.store.models
-        if (model := models.find(task.subject)) is None or model.status != "checking":
+    def _read(self) -> None:
+        models, task = self._store.models, self._task
+        if (model := self._patiently(models.find, task.subject)) is None or model.status != "checking":
             raise AbandonedError
-        models.accept(task, self.child.ask(ReadModel(model), self._while(lambda: bool(models.find(model.id)))))
+        self._patiently(models.accept, task, self._ask(ReadModel(model), lambda: bool(models.find(model.id))))
 
-    def _compute_chunk(self, task: Task) -> None:
-        chunks = self.store.chunks
-        if (work := chunks.begin(task, self.child.device)) is None:
+    def _compute_chunk(self) -> None:
+        chunks, task = self._store.chunks, self._task
+        if (work := self._patiently(chunks.begin, task, self._child.device)) is None:
             raise AbandonedError
-        is_wanted = self._following(task, lambda fraction: chunks.advance(task, work.plan, fraction))
+        is_wanted = self._following(lambda fraction: chunks.advance(task, work.plan, fraction))
+        call: Call = BoundChunk(work, task.chunk)
         if work.kind == "certify":
-            chunks.finish(task, work.plan, self.child.ask(CertifyChunk(work, task.chunk), is_wanted))
-        else:
-            chunks.finish(task, work.plan, *self.child.ask(BoundChunk(work, task.chunk), is_wanted))
+            call = CertifyChunk(work, task.chunk, not self._patiently(self._store.rows.has_failure, task.subject))
+        self._patiently(chunks.finish, task, work.plan, self._ask(call, is_wanted), self._keep_alive)
 
-    def _train(self, task: Task) -> None:
-        epochs = self.store.epochs
-        if (begun := epochs.begin(task, self.child.device)) is None:
+    def _train(self) -> None:
+        epochs, task = self._store.epochs, self._task
+        if (begun := self._patiently(epochs.begin, task, self._child.device)) is None:
             raise AbandonedError
         work, checkpoint = begun
-        is_wanted = self._following(task, lambda fraction: epochs.advance(task, fraction))
-        done: EpochDone = self.child.ask(TrainEpoch(work, task.chunk + 1, checkpoint), is_wanted)
+        is_wanted = self._following(lambda fraction: epochs.advance(task, fraction))
+        done: EpochDone = self._ask(TrainEpoch(work, task.chunk + 1, checkpoint), is_wanted)
         if done.description is None:
-            epochs.finish(task, done.figures, checkpoint=done.content)
+            self._patiently(epochs.finish, task, done.figures, done.content)
         else:
-            model = self.store.models.add(work.name, BytesIO(done.content), ModelOptions(), None, done.description)
-            epochs.finish(task, done.figures, model=model.id)
+            add, content = self._store.models.add, BytesIO(done.content)
+            model = self._patiently(add, work.name, content, ModelOptions(), None, done.description)
+            self._patiently(epochs.finish, task, done.figures, None, model.id)
 
-    def _following(self, task: Task, advance: Callable[[float], None]) -> Callable[[], bool]:
+    def _following(self, advance: Callable[[float], None]) -> Callable[[], bool]:
         """Whether the task's job still wants it. Now and then it passes the child's progress on."""
-        noted_at = time.monotonic()
 
         def is_wanted() -> bool:
-            nonlocal noted_at
-            if time.monotonic() - noted_at >= _PROGRESS_SECONDS:
-                advance(self.child.fraction_done)
-                noted_at = time.monotonic()
-            return not self.store.jobs.is_over(task.subject)
+            if time.monotonic() - self._charged_at >= _PROGRESS_SECONDS:
+                advance(self._child.gauges.fraction_done)
+                self._charge()
+            return not self._store.jobs.is_over(self._task.subject)
 
-        return self._while(is_wanted)
+        return is_wanted
 
-    def _while(self, is_wanted: Callable[[], bool]) -> Callable[[], bool]:
+    def _charge(self) -> None:
+        now = time.monotonic()
+        self._store.jobs.charge(self._task.subject, now - self._charged_at)
+        self._charged_at = now
+
+    def _ask(self, call: Call, is_wanted: Callable[[], bool]) -> Any:
+        """The child computes on while Redis is away."""
+
         def check() -> bool:
-            self.keep_alive()
-            return is_wanted()
+            if self._drain.is_over:
+                return False
+            with suppress(RedisError, NewerFormatError):
+                self._keep_alive()
+                return is_wanted()
+            return True
 
-        return check
+        return self._child.ask(call, check)
+
+    def _patiently(self, step: Callable[..., _T], *arguments: Any) -> _T:
+        """Wait out Redis's absence. Each step may safely be taken twice."""
+        while not self._drain.is_over:
+            with suppress(RedisError):
+                return step(*arguments)
+            time.sleep(_PAUSE_SECONDS)
+            self._charged_at = time.monotonic()
+        return step(*arguments)
 
 
-current_runner: ContextVar[Runner] = ContextVar("current_runner")
+runner_for: ContextVar[Callable[[Task], Runner]] = ContextVar("runner_for")
 
 
-def run(task: dict[str, Any]) -> None:
+def run(fields: dict[str, Any]) -> None:
     """The function that every RQ job names."""
-    current_runner.get().run(Task.model_validate(task))
+    task = Task.model_validate(fields)
+    with logging_about(**{"model_id" if task.kind == "read" else "job_id": task.subject}):
+        _log.debug("task begun", extra={"kind": task.kind, "chunk": task.chunk, "attempt": task.attempt})
+        runner_for.get()(task).run()
 
 
 def retry_or_fail(store: Store, task: Task, cause: str) -> None:
+    _log.warning("task lost", extra={"subject": task.subject, "attempt": task.attempt, "cause": cause})
     if task.attempt < MOST_ATTEMPTS:
         store.tasks.retry(task)
     else:
-        _fail(store, task, f"gave up after {MOST_ATTEMPTS} attempts; in the last, {cause}")
+        _fail(store.of(task.owner), task, f"gave up after {MOST_ATTEMPTS} attempts; in the last, {cause}")
 
 
 def _fail(store: Store, task: Task, error: str) -> None:

@@ -9,8 +9,9 @@ import typer
 from noisecert.errors import InvalidRequestError
 from noisecert.schemas.request import METHOD_NAMES, CertifyOptions
 from noisecert.schemas.results import Report
+from noisecert.schemas.wording import share
 from noisecert_cli.commands import flags
-from noisecert_cli.progress import progress_bar
+from noisecert_cli.running import Asked
 from noisecert_cli.tables import print_notes, print_report
 
 BELOW_REQUIRED = 1
@@ -19,12 +20,16 @@ BELOW_REQUIRED = 1
 def certify(
     model: flags.ModelPath,
     inputs: Annotated[list[Path], typer.Argument(help=flags.INPUTS_HELP)],
-    q: Annotated[list[str] | None, typer.Option(metavar="Q,…", help="Failure probabilities.")] = None,
-    epsilon: Annotated[list[str] | None, typer.Option(metavar="ε,…", help="Noise sizes.")] = None,
+    q: Annotated[
+        list[str] | None, typer.Option(metavar="Q,…", help="How often the class may change. 0.01 by default.")
+    ] = None,
+    epsilon: Annotated[
+        list[str] | None, typer.Option(metavar="ε,…", help="Noise sizes: half-widths, or standard deviations.")
+    ] = None,
     method: Annotated[
         list[str] | None, typer.Option(metavar="NAME,…", help=f"auto, {', '.join(METHOD_NAMES)}.")
     ] = None,
-    noise: Annotated[str | None, typer.Option(help="uniform or gaussian.")] = None,
+    noise: Annotated[str | None, typer.Option(help="uniform (the default) or gaussian.")] = None,
     scale: Annotated[
         list[str] | None, typer.Option(metavar="S,…", help="Multiplies epsilon, for each feature or channel.")
     ] = None,
@@ -50,10 +55,20 @@ def certify(
         int | None, typer.Option(help="The draws in each sampled test, in place of the default.")
     ] = None,
     effort: Annotated[str | None, typer.Option(help="normal, or high for a slower and tighter sharp.")] = None,
+    server: Annotated[
+        str | None, typer.Option(metavar="URL", help="Compute on this server. Its key is read from NOISECERT_API_KEY.")
+    ] = None,
+    report_file: Annotated[Path | None, typer.Option("--report", metavar="FILE", help="Write an HTML report.")] = None,
+    csv_file: Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write all the rows as CSV.")] = None,
 ) -> None:
-    """Certify inputs in this process.
+    """Certify inputs, in this process or on a server.
 
     --q alone finds the largest radius, --epsilon alone the least failure probability, and both give a verdict.
+
+    \b
+    Try:         noisecert certify example example --q 0.001 --report report.html
+    As a gate:   noisecert certify net.onnx test.csv --epsilon 0.05 --q 0.01 --require 0.95
+    Exit status: 0 when done, 1 below --require, 2 for bad input or any other error.
     """
     fields = flags.given(
         q=flags.numbers("--q", q),
@@ -77,24 +92,30 @@ def certify(
     CertifyOptions.parse(fields)  # before the slow imports
     if require is not None and not 0 <= require <= 1:  # typer 0.20's range lets NaN through
         raise InvalidRequestError("--require: must be a share from 0 to 1")
-    dataset = flags.load_inputs(inputs, input_options)
-    from noisecert import certification
-
-    loaded = flags.load_model(model, options, data, architecture)
-    dataset = dataset.for_model(loaded.input_shape, loaded.classes)
-    x, labels = dataset.take(slice(count))
-    with progress_bar("Certifying") as fraction_done:
-        report = certification.certify(
-            loaded, x, labels=labels, device=device or "auto", fraction_done=fraction_done, **fields
-        )
-    report.notes[:0] = dataset.notes
+    flags.check_writable("--report", report_file)
+    flags.check_writable("--csv", csv_file)
+    asked = Asked(
+        flags.model_file(model),
+        data or None,
+        flags.model_keywords(options, architecture),
+        flags.input_files(inputs),
+        flags.input_keywords(input_options),
+        count,
+        fields,
+    )
+    report, as_html, as_csv = asked.on_server(server) if server else asked.here(device or "auto")
     if as_json:
         print(report.model_dump_json(indent=2))
     else:
         print_report(report.results, report.summary)
-        print_notes(report.notes)
-    if require is not None and (share := certified_share(report)) < require:
-        print(f"noisecert: {share:.1%} of the inputs are certified, below the {require:.1%} required", file=sys.stderr)
+        print_notes([*report.notes, "", report.finding or ""])
+    if report_file:
+        report_file.write_text(as_html(), "utf-8")
+    if csv_file:
+        csv_file.write_bytes(as_csv())
+    if require is not None and (reached := certified_share(report)) < require:
+        message = f"{share(reached)} of the inputs are certified, below the {100 * require:g}% required"
+        print(f"noisecert: {message}", file=sys.stderr)
         raise typer.Exit(BELOW_REQUIRED)
 
 

@@ -22,7 +22,7 @@ def demo() -> None:
     with np.load(example_inputs()) as arrays:
         request = {"inputs": arrays["x"].tolist(), "labels": arrays["y"].tolist(), "methods": methods, "q": 0.001}
     with TemporaryDirectory() as folder:
-        settings = Settings.read(data_dir=Path(folder)).model_copy(update={"redis_url": None, "blob_url": None})
+        settings = Settings.read().apart(Path(folder))
         print("Starting the service…", flush=True)
         with (
             running_stack(settings, "127.0.0.1", 0, workers=1) as stack,

@@ -1,6 +1,7 @@
 """Flags that several subcommands take, and how their text becomes values."""
 
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from noisecert.errors import InvalidRequestError
-from noisecert.example import EXAMPLE, RECIPES, example_inputs, example_model, recipe_file
+from noisecert.example import EXAMPLE, EXAMPLE_MODELS, RECIPES, example_inputs, example_model, recipe_file
 from noisecert.schemas.dataset import DatasetOptions
 from noisecert.schemas.model import ModelOptions
 
@@ -16,7 +17,13 @@ if TYPE_CHECKING:
     from noisecert.model import Model
     from noisecert.readers.data import Dataset
 
-ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help=f"A model file, or '{EXAMPLE}'.")]
+ModelPath = Annotated[
+    str,
+    typer.Argument(
+        metavar="MODEL",
+        help=f"An ONNX or PyTorch file; or {' or '.join(map(repr, EXAMPLE_MODELS))}, which are bundled.",
+    ),
+]
 INPUTS_HELP = f"An .npy, .npz or CSV file, images, a zip or folder with a folder for each class, or '{EXAMPLE}'."
 ModelOptionsText = Annotated[
     str, typer.Option("--options", metavar="JSON", help='Model options, such as {"decision": "argmin"}.')
@@ -37,26 +44,46 @@ Device = Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.", e
 
 
 def load_model(path: str, options: str, data: list[Path] | None = None, architecture: str | None = None) -> "Model":
+    keywords = model_keywords(options, architecture)
     from noisecert.model import load
 
+    return load(model_file(path), data=data or None, **keywords)
+
+
+def model_file(path: str) -> Path:
+    return example_model(path) if path in EXAMPLE_MODELS and not Path(path).is_file() else Path(path)
+
+
+def model_keywords(options: str, architecture: str | None) -> dict[str, Any]:
     keywords = json_object("--options", options)
     if architecture is not None:
         if "architecture" in keywords:
             raise InvalidRequestError("--architecture: is in --options too; give it once")
         keywords["architecture"] = architecture_of(architecture)
     ModelOptions.parse(keywords)
-    return load(
-        example_model() if path == EXAMPLE and not Path(path).is_file() else path, data=data or None, **keywords
-    )
+    return keywords
 
 
 def load_inputs(paths: list[Path], options: str) -> "Dataset":
     from noisecert.readers import data
 
+    return data.load_inputs(input_files(paths), **input_keywords(options))
+
+
+def input_files(paths: list[Path]) -> list[Path]:
+    return [example_inputs()] if paths == [Path(EXAMPLE)] and not paths[0].exists() else paths
+
+
+def input_keywords(options: str) -> dict[str, Any]:
     keywords = json_object("--input-options", options)
     DatasetOptions.parse(keywords)
-    is_example = paths == [Path(EXAMPLE)] and not paths[0].exists()
-    return data.load_inputs(example_inputs() if is_example else paths, **keywords)
+    return keywords
+
+
+def check_writable(flag: str, path: Path | None) -> None:
+    """Before the work, so that none is lost."""
+    if path and (path.is_dir() or not os.access(path if path.exists() else f"{path.parent}/", os.W_OK)):
+        raise InvalidRequestError(f"{flag}: {path} cannot be written")
 
 
 def architecture_of(text: str) -> Any:
@@ -79,7 +106,7 @@ def json_object(flag: str, text: str | bytes) -> dict[str, Any]:
 def _json(flag: str, text: str | bytes) -> Any:
     try:
         return json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InvalidRequestError(f"{flag}: is not JSON ({error})") from None
 
 

@@ -1,15 +1,13 @@
 """`noisecert train`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from noisecert.errors import InvalidRequestError
+from noisecert.presenting.bar import progress_bar
 from noisecert.schemas.training import Epoch, TrainOptions
 from noisecert_cli.commands import flags
-from noisecert_cli.progress import progress_bar
 from noisecert_cli.tables import print_notes
 
 _HEADER = "epoch  epsilon     loss   clean  certified  seconds"
@@ -69,8 +67,7 @@ def train(
         hidden=widths and [int(each) if each.is_integer() else each for each in widths],
     )
     parsed = TrainOptions.parse(fields)  # before the slow imports
-    if output.is_dir() or not os.access(output if output.exists() else output.parent, os.W_OK):
-        raise InvalidRequestError(f"--output: {output} cannot be written")
+    flags.check_writable("--output", output)
     dataset = flags.load_inputs(inputs, input_options).first(count)
     held_out = flags.load_inputs(validation, input_options) if validation else None
     from noisecert.training import run

@@ -2,9 +2,11 @@
 
 import os
 import socket
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import httpx
@@ -15,6 +17,7 @@ from noisecert_cli.stack.private_redis import private_redis
 from noisecert_cli.stack.supervisor import Program, Supervisor
 from noisecert_service.settings import Settings
 from noisecert_service.store import Store
+from noisecert_service.store.records import check_format
 
 # -P keeps the working folder off the children's import path.
 _PYTHON = (sys.executable, "-P", "-m")
@@ -31,7 +34,7 @@ def running_stack(settings: Settings, host: str, port: int, workers: int) -> Ite
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(_listen(host, port))
         redis = None if settings.redis_url else cleanup.enter_context(private_redis(settings.data_dir))
-        supervisor = cleanup.enter_context(Supervisor())
+        supervisor = cleanup.enter_context(Supervisor(settings.drain_seconds))
         if redis:
             settings = settings.model_copy(update={"redis_url": redis.url})
             supervisor.start(redis.program)
@@ -40,17 +43,41 @@ def running_stack(settings: Settings, host: str, port: int, workers: int) -> Ite
             supervisor.wait_for(lambda: _redis_error(store) is None)
         elif error := _redis_error(store):
             raise UnavailableError(f"Redis is not answering at NOISECERT_REDIS_URL: {error}")
+        check_format(store.redis)
 
-        environment = settings.as_environment()
+        began = datetime.now(UTC)
         api = [*_PYTHON, "noisecert_cli.stack.api", str(listener.fileno())]
-        supervisor.start(Program("the API", api, environment, (listener.fileno(),)))
-        if workers > 1 and "OMP_NUM_THREADS" not in os.environ:
-            environment = {**environment, "OMP_NUM_THREADS": str(max(1, _cores() // workers))}
-        for _ in range(workers):
-            supervisor.start(Program("a worker", [*_PYTHON, "noisecert_cli", "worker"], environment))
+        supervisor.start(Program("the API", api, settings.as_environment(), (listener.fileno(),)))
+        start_workers(supervisor, settings, [settings.device] * workers)
         url = _url(listener)
-        supervisor.wait_for(lambda: store.roster.count() >= workers and _is_live(url))
+        supervisor.wait_for(lambda: _count_new(store, began) >= workers and _is_live(url))
         yield Stack(url, supervisor)
+
+
+def start_workers(supervisor: Supervisor, settings: Settings, devices: list[str]) -> None:
+    """They share the cores, and are not told the API keys."""
+    shares = len(devices) > 1 and "OMP_NUM_THREADS" not in os.environ
+    threads = {"OMP_NUM_THREADS": str(max(1, _cores() // len(devices)))} if shares else {}
+    for device in devices:
+        environment = settings.model_copy(update={"device": device, "api_keys": None}).as_environment() | threads
+        supervisor.start(Program("a worker", [*_PYTHON, "noisecert_cli", "worker"], environment))
+
+
+def cards() -> list[str]:
+    """Counted in another process, so that this one never holds torch."""
+    code = "import torch; print(torch.cuda.device_count())"
+    count = int(subprocess.run([sys.executable, "-P", "-c", code], stdout=subprocess.PIPE, check=True).stdout)
+    if not count:
+        raise UnavailableError(
+            "a worker for each GPU was asked for, but torch sees 0 CUDA devices; check the driver, that torch is "
+            "a CUDA build and that a container is given the cards, or run a worker with --device cpu"
+        )
+    return [f"cuda:{number}" for number in range(count)]
+
+
+def _count_new(store: Store, began: datetime) -> int:
+    """Workers that were killed stay in the roster for a lease's time."""
+    return sum(worker.started_at >= began for worker in store.roster.workers())
 
 
 def _listen(host: str, port: int) -> socket.socket:

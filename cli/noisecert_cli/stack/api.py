@@ -1,13 +1,28 @@
 """The API's process. Its argument is the descriptor of a socket that already listens."""
 
+import math
 import socket
 import sys
+from types import FrameType
 
 import uvicorn
 
 from noisecert_service.app import create_app
+from noisecert_service.logs import start_logging
+from noisecert_service.routes.waiting import draining
+from noisecert_service.settings import Settings
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        draining.set()
+        super().handle_exit(sig, frame)
+
 
 if __name__ == "__main__":
-    config = uvicorn.Config(create_app(), log_level="warning", timeout_graceful_shutdown=2)
+    settings = Settings.read()
+    start_logging(settings.log_level)
+    grace = max(1, math.ceil(settings.drain_seconds))
+    config = uvicorn.Config(create_app(settings), log_config=None, access_log=False, timeout_graceful_shutdown=grace)
     # Given only the descriptor, uvicorn takes it for a Unix socket, and answers then wait on Nagle's timer.
-    uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
+    _Server(config).run([socket.socket(fileno=int(sys.argv[1]))])

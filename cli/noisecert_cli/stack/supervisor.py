@@ -1,6 +1,7 @@
 """Starts programs, starts them again when they end, and stops them in order."""
 
 import ctypes
+import logging
 import os
 import signal
 import subprocess
@@ -15,8 +16,9 @@ from noisecert.errors import UnavailableError
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _TICK_SECONDS = 0.05
 _RESTART_SECONDS = 1
-_GRACE_SECONDS = 8
+_GRACE_SECONDS = 5
 _PR_SET_PDEATHSIG = 1
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,8 @@ class _StopSignal(BaseException):
 class Supervisor:
     """Inside its block, SIGINT and SIGTERM stop all the programs and end the process with status 0."""
 
-    def __init__(self) -> None:
+    def __init__(self, drain_seconds: float) -> None:
+        self._grace = drain_seconds + _GRACE_SECONDS
         self._running: dict[Program, subprocess.Popen[bytes]] = {}
         self._started: dict[Program, float] = {}
         self._is_hurried = False
@@ -77,10 +80,7 @@ class Supervisor:
             time.sleep(_TICK_SECONDS)
             for program, process in self._running.items():
                 if process.poll() is not None and time.monotonic() > self._started[program] + _RESTART_SECONDS:
-                    print(
-                        f"noisecert: {program.name} ended with status {process.returncode}; restarting it",
-                        file=sys.stderr,
-                    )
+                    _log.warning("restarting", extra={"program": program.name, "exit_status": process.returncode})
                     self.start(program)
 
     def _stop_soon(self, *_: object) -> None:
@@ -95,7 +95,7 @@ class Supervisor:
     def _stop(self, processes: list[subprocess.Popen[bytes]]) -> None:
         for process in processes:
             process.terminate()
-        deadline = time.monotonic() + _GRACE_SECONDS
+        deadline = time.monotonic() + self._grace
         while any(each.poll() is None for each in processes) and time.monotonic() < deadline and not self._is_hurried:
             time.sleep(_TICK_SECONDS)
         for process in processes:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from zipfile import ZipFile
@@ -37,6 +38,20 @@ def read_zipped_folder(archive: ZipFile, name: str, options: DatasetOptions) -> 
 
 
 def read_folder(root: Path, options: DatasetOptions) -> Dataset:
+    return _read(_walk(root), str(root), options)
+
+
+def zip_folder(root: Path) -> File:
+    """For a server, without the hidden files and the documents that it would leave out."""
+    content = BytesIO()
+    with ZipFile(content, "w") as archive:
+        for path, read in _walk(root):
+            if not (_is_litter(path) or (read and _DOCUMENT.fullmatch(path.name))):
+                archive.writestr(f"{path}{'' if read else '/'}", read() if read else b"")
+    return File(f"{root.resolve().name}.zip", content.getvalue())
+
+
+def _walk(root: Path) -> list[_Entry]:
     def refuse(error: OSError) -> None:
         raise InvalidRequestError(f"cannot read {error.filename}: {error.strerror}")
 
@@ -48,7 +63,7 @@ def read_folder(root: Path, options: DatasetOptions) -> Dataset:
         inside = PurePosixPath(Path(place).relative_to(root).as_posix())
         entries += [_Entry(inside / name, None) for name in folders]
         entries += [_Entry(inside / name, partial(content, Path(place, name))) for name in files]
-    return _read(entries, str(root), options)
+    return entries
 
 
 def _read(entries: Sequence[_Entry], name: str, options: DatasetOptions) -> Dataset:

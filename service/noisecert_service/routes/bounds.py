@@ -25,10 +25,11 @@ from noisecert.schemas.model import StoredModel
 from noisecert_service.routes import openapi
 from noisecert_service.routes.bodies import JSON, read_json
 from noisecert_service.routes.models import ready_model
-from noisecert_service.routes.parameters import TheSettings, TheStore
+from noisecert_service.routes.parameters import TheSettings, TheStore, TheTerms
 from noisecert_service.routes.unpacking import unpack
 from noisecert_service.routes.waiting import Wait, accepted
 from noisecert_service.store import Store
+from noisecert_service.store.admission import Terms
 from noisecert_service.store.jobs import State
 from noisecert_service.store.works import Work
 
@@ -44,11 +45,13 @@ _BLOCK = 2**20
         {JSON: {"schema": openapi.reference(BoundsRequest), "example": example_request(epsilon=0.1)}}
     ),
 )
-async def bounds(request: Request, response: Response, store: TheStore, settings: TheSettings, wait: Wait) -> BoundsJob:
+async def bounds(
+    request: Request, response: Response, store: TheStore, settings: TheSettings, terms: TheTerms, wait: Wait
+) -> BoundsJob:
     """Starts a job that finds `A_L·x + b_L ≤ scores(x) ≤ A_U·x + b_U` around each input."""
     asked = await read_json(request, BoundsRequest, settings.max_json_bytes)
     model = await ready_model(store, asked.model, settings.upload_wait_seconds)
-    return await accepted(await unpack(lambda: _submit(store, model, asked)), store, wait, response)
+    return await accepted(BoundsJob, await unpack(lambda: _submit(store, model, asked, terms)), store, wait, response)
 
 
 @router.get("/jobs/{job_id}/arrays", response_class=StreamingResponse, responses=openapi.file_of("application/zip"))
@@ -82,19 +85,19 @@ def get_picture(job_id: str, store: TheStore, input: Annotated[int, Query(ge=0)]
         _array(store, state, chunk, "A_L")[place],
         work.inputs.read(store.blobs.files, slice(input, input + 1)),
     )
-    prediction, content = store.chunks.results(job_id, input, 1).results[0].prediction, BytesIO()
+    prediction, content = next(store.rows.read(state, input)).prediction, BytesIO()
     picture_of_rows(x.reshape(rows.shape[1:]), rows, prediction).save(content, "PNG")
     return Response(content.getvalue(), media_type="image/png")
 
 
-def _submit(store: Store, model: StoredModel, asked: BoundsRequest) -> BoundsJob:
+def _submit(store: Store, model: StoredModel, asked: BoundsRequest, terms: Terms) -> str:
     description, part = model.description(), asked.inputs if isinstance(asked.inputs, DatasetPart) else None
     if part:
         data = replace(store.datasets.read_for_model(part, description.input_shape, description.classes), labels=None)
     else:
         data = Dataset(check_inputs(asked.inputs, description.input_shape))
     request = RecordedBoundsRequest(model=model.id, **asked.fields_of(BoundsOptions))
-    return store.chunks.start(BoundsJob, request, model, plan_bounds(description, request, data.x), data, part)
+    return store.chunks.start(BoundsJob, request, model, plan_bounds(description, request, data.x), data, part, terms)
 
 
 def _finished(store: Store, job_id: str) -> tuple[State, Work]:

@@ -18,11 +18,12 @@ from noisecert_service.routes import openapi
 from noisecert_service.routes.bodies import JSON, MULTIPART, Form, limited, media_type, read_form
 from noisecert_service.routes.datasets import INPUT_FILES, read_uploads
 from noisecert_service.routes.models import DATA_FILES, add_model, ready_model
-from noisecert_service.routes.parameters import TheSettings, TheStore
+from noisecert_service.routes.parameters import TheSettings, TheStore, TheTerms
 from noisecert_service.routes.unpacking import unpack
 from noisecert_service.routes.waiting import Wait, accepted
 from noisecert_service.settings import Settings
 from noisecert_service.store import Store
+from noisecert_service.store.admission import Terms
 
 router = APIRouter(tags=["certify"])
 _PARTS = {
@@ -46,33 +47,38 @@ _PARTS = {
         }
     ),
 )
-async def certify(request: Request, response: Response, store: TheStore, settings: TheSettings, wait: Wait) -> Job:
+async def certify(
+    request: Request, response: Response, store: TheStore, settings: TheSettings, terms: TheTerms, wait: Wait
+) -> Job:
     """Starts a job.
 
     `q` alone asks for the largest radius, `epsilon` alone for the least provable failure probability,
     and both for a verdict. A multipart form may send the model and the inputs as files.
     """
-    intake = _Intake(store, settings)
+    intake = _Intake(store, settings, terms)
     if media_type(request, JSON, MULTIPART) == JSON:
-        job = await intake.from_json(await limited(request, settings.max_json_bytes).body())
+        job_id = await intake.from_json(await limited(request, settings.max_json_bytes).body())
     else:
         async with read_form(request, _PARTS, settings.max_upload_bytes) as form:
-            job = await intake.from_form(form)
-    return await accepted(job, store, wait, response)
+            job_id = await intake.from_form(form)
+    return await accepted(Job, job_id, store, wait, response)
 
 
 @dataclass(frozen=True)
 class _Intake:
+    """Each way in gives the job's id."""
+
     store: Store
     settings: Settings
+    terms: Terms
 
-    async def from_json(self, body: bytes) -> Job:
+    async def from_json(self, body: bytes) -> str:
         asked = await run_in_threadpool(CertifyRequest.parse, body)
         model = await ready_model(self.store, asked.model, self.settings.upload_wait_seconds)
         run = unpack if isinstance(asked.inputs, DatasetPart) else run_in_threadpool
         return await run(lambda: self._submit(model, asked))
 
-    async def from_form(self, form: Form) -> Job:
+    async def from_form(self, form: Form) -> str:
         asked, options = await form.parsed("request", FormRequest), await form.parsed("input_options", DatasetOptions)
         for name in ("model", "inputs"):
             if bool(form.files(name)) == (getattr(asked, name) is not None):
@@ -91,7 +97,7 @@ class _Intake:
         files = form.files("inputs")
         return await unpack(lambda: self._submit(model, asked, read_uploads(files, options) if files else None))
 
-    def _submit(self, model: StoredModel, asked: CertifyRequest | FormRequest, sent: Dataset | None = None) -> Job:
+    def _submit(self, model: StoredModel, asked: CertifyRequest | FormRequest, sent: Dataset | None = None) -> str:
         description = model.description()
         part = asked.inputs if isinstance(asked.inputs, DatasetPart) else None
         if sent:
@@ -104,4 +110,4 @@ class _Intake:
         options = CertifyOptions(**asked.fields_of(CertifyOptions))
         plan = make_plan(description, options, data.x, self.settings.max_samples)
         request = RecordedRequest(model=model.id, **dict(options))
-        return self.store.chunks.start(Job, request, model, plan, replace(data, labels=labels), part)
+        return self.store.chunks.start(Job, request, model, plan, replace(data, labels=labels), part, self.terms)

@@ -1,13 +1,14 @@
 """Uploading and managing models."""
 
+from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from noisecert.errors import InvalidRequestError, ModelRefusedError, NotFoundError, UnavailableError
-from noisecert.example import EXAMPLE, example_model
+from noisecert.example import EXAMPLE_MODELS, example_model
 from noisecert.schemas.model import ModelOptions, ModelPage, StoredModel
 from noisecert_service.routes import openapi
 from noisecert_service.routes.bodies import MULTIPART, Form, read_form
@@ -26,11 +27,18 @@ _PARTS = {"file": openapi.FILE, "data": DATA_FILES, "options": openapi.json_text
     responses={202: {"model": StoredModel, "description": "No worker has read it yet"}},
     openapi_extra=openapi.body({MULTIPART: openapi.form(["file"], **_PARTS)}),
 )
-async def upload_model(request: Request, response: Response, store: TheStore, settings: TheSettings) -> StoredModel:
+async def upload_model(
+    request: Request,
+    response: Response,
+    store: TheStore,
+    settings: TheSettings,
+    prefer: Annotated[str, Header(description="`respond-async` answers at once; then poll the model.")] = "",
+) -> StoredModel:
     """Answers once a worker has read the file. The same bytes and options give the same `id`."""
     async with read_form(request, _PARTS, settings.max_upload_bytes) as form:
         model = await add_model(store, form, "file")
-    model = await _checked(store, model, settings.upload_wait_seconds)
+    if "respond-async" not in prefer.lower():
+        model = await _checked(store, model, settings.upload_wait_seconds)
     response.status_code = 201 if model.status == "ready" else 202
     response.headers["Location"] = f"/models/{model.id}"
     return model
@@ -47,7 +55,7 @@ def get_model(model_id: str, store: TheStore) -> StoredModel:
     return store.models.get(model_id)
 
 
-@router.get("/{model_id}/file", response_class=StreamingResponse)
+@router.get("/{model_id}/file", response_class=StreamingResponse, responses=openapi.file_of("application/octet-stream"))
 def download_model(model_id: str, store: TheStore) -> StreamingResponse:
     model = store.models.get(model_id)
     if model.status == "refused":
@@ -72,9 +80,9 @@ async def add_model(store: Store, form: Form, part: str) -> StoredModel:
 
 
 async def ready_model(store: Store, model_id: str, wait: float) -> StoredModel:
-    if model_id == EXAMPLE:
-        with example_model().open("rb") as content:
-            model = await run_in_threadpool(store.models.add, example_model().name, content, ModelOptions())
+    if model_id in EXAMPLE_MODELS:
+        with (path := example_model(model_id)).open("rb") as content:
+            model = await run_in_threadpool(store.models.add, path.name, content, ModelOptions())
     else:
         model = await run_in_threadpool(store.models.get, model_id)
     model = await _checked(store, model, wait)

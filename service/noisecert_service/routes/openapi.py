@@ -10,13 +10,23 @@ from noisecert.schemas.dataset import DatasetOptions
 from noisecert.schemas.linear import BoundsRequest
 from noisecert.schemas.model import ModelOptions
 from noisecert.schemas.request import CertifyRequest, FormRequest
+from noisecert.schemas.samples import PreviewRequest
 from noisecert.schemas.training import TrainRequest
 from noisecert_service.problems import MEDIA_TYPE, Problem
 
 Schema = dict[str, Any]
 FILE: Schema = {"type": "string", "format": "binary"}
 _REFERENCE = "#/components/schemas/{model}"
-_UNSEEN = (CertifyRequest, FormRequest, BoundsRequest, TrainRequest, DatasetOptions, ModelOptions, Problem)
+_UNSEEN = (
+    CertifyRequest,
+    FormRequest,
+    BoundsRequest,
+    TrainRequest,
+    PreviewRequest,
+    DatasetOptions,
+    ModelOptions,
+    Problem,
+)
 
 
 def reference(model: type[BaseModel]) -> Schema:

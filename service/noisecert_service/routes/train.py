@@ -8,10 +8,11 @@ from noisecert.schemas.training import TrainOptions, TrainRequest
 from noisecert.schemas.training_plan import plan_training
 from noisecert_service.routes import openapi
 from noisecert_service.routes.bodies import JSON, read_json
-from noisecert_service.routes.parameters import TheSettings, TheStore
+from noisecert_service.routes.parameters import TheSettings, TheStore, TheTerms
 from noisecert_service.routes.unpacking import unpack
 from noisecert_service.routes.waiting import Wait, accepted
 from noisecert_service.store import Store
+from noisecert_service.store.admission import Terms
 
 router = APIRouter(tags=["train"])
 _EXAMPLE = {"dataset": "the id from POST /datasets", "architecture": "small", "method": "proven-ibp", "epochs": 12}
@@ -23,13 +24,15 @@ _EXAMPLE = {"dataset": "the id from POST /datasets", "architecture": "small", "m
     responses={200: {"model": TrainJob, "description": "The job ended within the wait"}},
     openapi_extra=openapi.body({JSON: {"schema": openapi.reference(TrainRequest), "example": _EXAMPLE}}),
 )
-async def train(request: Request, response: Response, store: TheStore, settings: TheSettings, wait: Wait) -> TrainJob:
+async def train(
+    request: Request, response: Response, store: TheStore, settings: TheSettings, terms: TheTerms, wait: Wait
+) -> TrainJob:
     """Starts a job that shows each epoch in `history`, and ends with the id of an ONNX model in `model`."""
     asked = await read_json(request, TrainRequest, settings.max_json_bytes)
-    return await accepted(await unpack(lambda: _submit(store, asked)), store, wait, response)
+    return await accepted(TrainJob, await unpack(lambda: _submit(store, asked, terms)), store, wait, response)
 
 
-def _submit(store: Store, asked: TrainRequest) -> TrainJob:
+def _submit(store: Store, asked: TrainRequest, terms: Terms) -> str:
     data, validation = store.datasets.read(asked.dataset), None
     options = TrainOptions(**asked.fields_of(TrainOptions))
     plan, training = plan_training(options, data.x, data.labels, data.channels)
@@ -40,4 +43,4 @@ def _submit(store: Store, asked: TrainRequest) -> TrainJob:
             validation = plan.examples(held_out.x, held_out.labels)
         except InvalidRequestError as error:
             raise InvalidRequestError(f"validation: {error}") from None
-    return store.epochs.start(asked, plan, training, validation)
+    return store.epochs.start(asked, plan, training, validation, terms)

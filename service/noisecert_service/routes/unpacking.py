@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 _threads = ThreadPoolExecutor(2)
@@ -10,4 +11,4 @@ _T = TypeVar("_T")
 
 
 async def unpack(work: Callable[[], _T]) -> _T:
-    return await asyncio.wrap_future(_threads.submit(work))
+    return await asyncio.wrap_future(_threads.submit(copy_context().run, work))  # the context holds the log's ids

@@ -2,9 +2,10 @@
 
 import asyncio
 import re
+import threading
 import time
 from collections.abc import Callable
-from typing import Annotated, TypeVar, cast
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, Header, Response
 from fastapi.concurrency import run_in_threadpool
@@ -13,6 +14,8 @@ from noisecert.schemas.job import AnyJob
 from noisecert_service.store import Store
 
 LONGEST_WAIT = 600
+draining = threading.Event()
+"""Once it is set, no answer is held back."""
 _Job = TypeVar("_Job", bound=AnyJob)
 
 
@@ -32,15 +35,17 @@ Wait = Annotated[float, Depends(_preferred_wait)]
 async def wait_until(is_done: Callable[[], bool], seconds: float) -> None:
     """Pauses grow with the time waited, so a short job is seen at once and a long one costs little."""
     began = time.monotonic()
-    while (waited := time.monotonic() - began) < seconds and not await run_in_threadpool(is_done):
+    while (waited := time.monotonic() - began) < seconds and not draining.is_set():
+        if await run_in_threadpool(is_done):
+            return
         await asyncio.sleep(min(0.005 + waited / 10, 0.25, seconds - waited))
 
 
-async def accepted(job: _Job, store: Store, wait: float, response: Response) -> _Job:
+async def accepted(kind: type[_Job], job_id: str, store: Store, wait: float, response: Response) -> _Job:
     """The answer to a request that made this job."""
-    if wait:
-        await wait_until(lambda: store.jobs.is_over(job.id), wait)
-        job = cast(_Job, await run_in_threadpool(store.chunks.with_rows, job.id))
-    response.status_code = 200 if job.ended else 202
-    response.headers["Location"] = f"/jobs/{job.id}"
+    await wait_until(lambda: store.jobs.is_over(job_id), wait)
+    job = await run_in_threadpool(store.rows.job_with_first, job_id)
+    response.status_code = 200 if wait and job.ended else 202
+    response.headers["Location"] = f"/jobs/{job_id}"
+    assert isinstance(job, kind)
     return job

@@ -1,20 +1,29 @@
 """All that the API and the workers share: records and queues in Redis, and blobs beside it."""
 
+from copy import copy
+from typing import Self, cast
+
 from redis import Redis
 
 from noisecert.errors import UnavailableError
 from noisecert_service.settings import Settings
-from noisecert_service.store.blobs import BlobFiles, Blobs
+from noisecert_service.store.blobs import Blobs
 from noisecert_service.store.chunks import Chunks
 from noisecert_service.store.datasets import Datasets
 from noisecert_service.store.epochs import Epochs
+from noisecert_service.store.files import BlobFiles
 from noisecert_service.store.jobs import Jobs
 from noisecert_service.store.models import Models
+from noisecert_service.store.records import Space, key
 from noisecert_service.store.roster import Roster
+from noisecert_service.store.rows import Rows
+from noisecert_service.store.tally import Tally
 from noisecert_service.store.tasks import Tasks
 
 
 class Store:
+    """Its models, datasets and jobs are one owner's: at first, those of a server without keys."""
+
     def __init__(self, settings: Settings) -> None:
         if settings.redis_url is None:
             raise UnavailableError("NOISECERT_REDIS_URL is not set; set it, or use `noisecert serve`")
@@ -22,8 +31,25 @@ class Store:
         self.blobs = Blobs(self.redis, BlobFiles(settings.blob_root))
         self.tasks = Tasks(self.redis, settings.lease_seconds)
         self.roster = Roster(self.redis, settings.lease_seconds)
-        self.models = Models(self.redis, self.blobs, self.tasks)
-        self.datasets = Datasets(self.redis, self.blobs)
-        self.jobs = Jobs(self.redis, self.blobs, self.tasks)
-        self.chunks = Chunks(self.redis, self.blobs, self.tasks, self.roster, self.jobs)
-        self.epochs = Epochs(self.blobs, self.tasks, self.jobs)
+        self.tally = Tally(self.redis)
+        self._open("")
+
+    def of(self, owner: str) -> Self:
+        theirs = copy(self)
+        theirs._open(owner)
+        return theirs
+
+    def owners(self, present: list[str]) -> list[str]:
+        """All that there have been, so that what a withdrawn key made still expires."""
+        if present:
+            self.redis.sadd(key("owners"), *present)
+        return ["", *(each.decode() for each in cast(set[bytes], self.redis.smembers(key("owners"))))]
+
+    def _open(self, owner: str) -> None:
+        self.space = space = Space(self.redis, owner)
+        self.models = Models(space, self.blobs, self.tasks)
+        self.datasets = Datasets(space, self.blobs)
+        self.jobs = Jobs(space, self.blobs, self.tasks, self.tally)
+        self.rows = Rows(space, self.jobs)
+        self.chunks = Chunks(space, self.blobs, self.tasks, self.roster, self.jobs, self.rows)
+        self.epochs = Epochs(space, self.blobs, self.tasks, self.jobs)

@@ -5,7 +5,8 @@ from io import BytesIO
 import numpy as np
 
 from noisecert.schemas.base import Floats, Indices, Record
-from noisecert_service.store.blobs import BlobFiles, Blobs, sha256_of
+from noisecert_service.store.blobs import Blobs
+from noisecert_service.store.files import BlobFiles, sha256_of
 
 
 class StoredInputs(Record):
@@ -32,5 +33,5 @@ def store_inputs(blobs: Blobs, holder: str, x: Floats, labels: Indices | None) -
     arrays = [x.astype("<f8", copy=False), *([] if labels is None else [labels.astype("<i8", copy=False)])]
     contents = [BytesIO(array.tobytes()) for array in arrays]
     hashes = [sha256_of(content) for content in contents]
-    blobs.hold_all(dict(zip(hashes, contents, strict=True)), holder)
+    blobs.hold(dict(zip(hashes, contents, strict=True)), holder)
     return StoredInputs(inputs=hashes[0], labels=None if labels is None else hashes[1], width=x.shape[1])

@@ -1,49 +1,65 @@
-"""Jobs whose inputs are cut into chunks, which any workers may compute in any order, and their rows."""
+"""Jobs whose inputs are cut into chunks, which any workers may compute in any order."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
-from itertools import islice
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-from redis import Redis
 from redis.client import Pipeline
 
-from noisecert.errors import InvalidRequestError
 from noisecert.readers.data import Dataset
 from noisecert.schemas.base import Strict
 from noisecert.schemas.dataset import DatasetPart
-from noisecert.schemas.job import INLINE_ROWS, AnyJob, BoundsJob, Job, Progress, TrainJob
-from noisecert.schemas.linear import BoundsPage, BoundsRow, Sparsity
+from noisecert.schemas.job import AnyJob, BoundsJob, Job, Progress
+from noisecert.schemas.linear import BoundsRow, Sparsity
 from noisecert.schemas.model import StoredModel
 from noisecert.schemas.plan import Plan
-from noisecert.schemas.results import Provenance, ResultPage, Row
+from noisecert.schemas.results import Provenance, Row
+from noisecert.schemas.samples import Failure
 from noisecert.schemas.summary import summarise
 from noisecert.version import __version__
+from noisecert_service.store.admission import Terms
 from noisecert_service.store.arrays import store_inputs
 from noisecert_service.store.blobs import Blobs
-from noisecert_service.store.jobs import Jobs, State, unknown_job
+from noisecert_service.store.jobs import Jobs, State
 from noisecert_service.store.models import model_blobs
-from noisecert_service.store.records import decode, encode, key
+from noisecert_service.store.records import Space
 from noisecert_service.store.roster import Roster
+from noisecert_service.store.rows import Rows
 from noisecert_service.store.tasks import Task, Tasks
 from noisecert_service.store.works import Work
 
-_Job = TypeVar("_Job", Job, BoundsJob)
+
+class ChunkDone(NamedTuple):
+    rows: Sequence[Row | BoundsRow]
+    arrays: bytes | None = None
+    """Of linear bounds, as an `.npz`."""
+    failure: Failure | None = None
 
 
 class Chunks:
-    def __init__(self, redis: Redis, blobs: Blobs, tasks: Tasks, roster: Roster, jobs: Jobs) -> None:
-        self._redis, self._blobs, self._tasks, self._roster, self._jobs = redis, blobs, tasks, roster, jobs
+    def __init__(self, space: Space, blobs: Blobs, tasks: Tasks, roster: Roster, jobs: Jobs, rows: Rows) -> None:
+        self._space, self._blobs, self._tasks, self._roster = space, blobs, tasks, roster
+        self._jobs, self._rows = jobs, rows
 
     def start(
-        self, kind: type[_Job], request: Strict, model: StoredModel, plan: Plan, data: Dataset, part: DatasetPart | None
-    ) -> _Job:
+        self,
+        kind: type[Job | BoundsJob],
+        request: Strict,
+        model: StoredModel,
+        plan: Plan,
+        data: Dataset,
+        part: DatasetPart | None,
+        terms: Terms,
+    ) -> str:
+        """Gives the job's id."""
         job_id = uuid.uuid4().hex
-        self._blobs.hold_all(dict.fromkeys(model_blobs(model)), job_id)
-        inputs = store_inputs(self._blobs, job_id, data.x, data.labels)
+        self._space.note_use("model", model.id)
+        self._blobs.hold(dict.fromkeys(model_blobs(model)), job_id)
+        with self._blobs.released_on_error(model_blobs(model), job_id):
+            inputs = store_inputs(self._blobs, job_id, data.x, data.labels)
         provenance = Provenance(
             model_sha256=model.sha256, data_sha256=model.data_sha256, inputs_sha256=inputs.inputs, version=__version__
         )
@@ -58,24 +74,12 @@ class Chunks:
         )
         cells = len(plan.cells)
         state = State(job=job, chunks=plan.chunks, rows_per_chunk=plan.chunk_size * cells, rows=plan.inputs * cells)
-        self._jobs.add(state, Work(kind=job.kind, model=model, plan=plan, inputs=inputs), partial(self._queue_more, 0))
-        return job
-
-    def with_rows(self, job_id: str) -> AnyJob:
-        state = self._jobs.state(job_id)
-        if isinstance(state.job, TrainJob):
-            return state.job
-        return state.job.model_copy(update={"results": self._page(state, 0, INLINE_ROWS).results})
-
-    def results(self, job_id: str, offset: int, limit: int) -> ResultPage | BoundsPage:
-        state = self._jobs.state(job_id)
-        if isinstance(state.job, TrainJob):
-            raise InvalidRequestError(f"a training job has no rows; GET /jobs/{job_id} has its history")
-        return self._page(state, offset, limit)
+        work = Work(kind=job.kind, model=model, plan=plan, inputs=inputs, classes=data.classes)
+        return self._jobs.add(state, work, partial(self._queue_more, 0), terms)
 
     def begin(self, task: Task, device: str) -> Work | None:
         """What the task's chunk is computed from; None if it is no longer wanted."""
-        if self._has_chunk(task.subject, task.chunk) or self._jobs.begin(task, device) is None:
+        if self._rows.has_chunk(task.subject, task.chunk) or self._jobs.begin(task, device) is None:
             return None
         work = self._jobs.work(task.subject)
         return work if isinstance(work, Work) else None
@@ -84,31 +88,32 @@ class Chunks:
         """Note that this share of the task's chunk is done."""
 
         def note(state: State, _: Pipeline) -> None:
-            if not self._has_chunk(task.subject, task.chunk):
+            if not self._rows.has_chunk(task.subject, task.chunk):
                 part = plan.chunk(task.chunk)
                 state.under_way[task.chunk] = fraction * (part.stop - part.start)
                 state.update_fraction()
 
         self._jobs.change(task.subject, note)
 
-    def finish(self, task: Task, plan: Plan, rows: Sequence[Row | BoundsRow], arrays: bytes | None = None) -> None:
-        outputs = {} if arrays is None else {task.chunk: self._jobs.keep(task.subject, arrays)}
+    def finish(self, task: Task, plan: Plan, done: ChunkDone, keep_alive: Callable[[], None]) -> None:
+        outputs = {} if done.arrays is None else {task.chunk: self._jobs.keep(task.subject, done.arrays)}
 
         def store(state: State, transaction: Pipeline) -> None:
             job, part = state.job, plan.chunk(task.chunk)
-            if self._has_chunk(job.id, task.chunk):
+            if self._rows.has_chunk(job.id, task.chunk):
                 return
-            transaction.hset(key("rows", job.id), str(task.chunk), encode(rows))
+            self._rows.put(job.id, task.chunk, done.rows, transaction)
+            if done.failure:
+                self._rows.put_failure(job.id, done.failure, transaction)
             job.progress.done += part.stop - part.start
             state.outputs |= outputs
             state.under_way.pop(task.chunk, None)
             state.update_fraction()
-            while state.readable == task.chunk or self._has_chunk(job.id, state.readable):
+            while state.readable == task.chunk or self._rows.has_chunk(job.id, state.readable):
                 state.readable += 1
-            self._queue_more(int(self._redis.hlen(key("rows", job.id))) + 1, state, transaction)
+            self._queue_more(self._rows.count_chunks(job.id) + 1, state, transaction)
             if state.readable == state.chunks:
-                chunks = (rows if each == task.chunk else self._chunk(job, each) for each in range(state.chunks))
-                _sum_up(job, plan, (row for chunk in chunks for row in chunk))
+                _sum_up(job, plan, self._all_rows(state, task, done.rows, keep_alive))
                 state.end("succeeded")
 
         self._jobs.change(task.subject, store, task)
@@ -117,23 +122,14 @@ class Chunks:
         """Enough chunks to keep every worker busy, and few enough that another job gets its turn."""
         wanted = min(state.chunks, finished + max(1, self._roster.count()) + 1)
         while state.queued < wanted:
-            self._tasks.add(Task(kind="certify", subject=state.job.id, chunk=state.queued), transaction)
+            task = Task(kind="certify", subject=state.job.id, chunk=state.queued, owner=self._space.owner)
+            self._tasks.add(task, transaction)
             state.queued += 1
 
-    def _page(self, state: State, offset: int, limit: int) -> ResultPage | BoundsPage:
-        first, skipped = divmod(offset, state.rows_per_chunk)
-        rows = (row for chunk in range(first, state.readable) for row in self._chunk(state.job, chunk))
-        page = BoundsPage if isinstance(state.job, BoundsJob) else ResultPage
-        total = min(state.rows, state.readable * state.rows_per_chunk)
-        return page(results=list(islice(rows, skipped, skipped + limit)), total=total)
-
-    def _has_chunk(self, job_id: str, chunk: int) -> bool:
-        return bool(self._redis.hexists(key("rows", job_id), str(chunk)))
-
-    def _chunk(self, job: AnyJob, chunk: int) -> list[Any]:
-        if (stored := self._redis.hget(key("rows", job.id), str(chunk))) is None:
-            raise unknown_job(job.id)
-        return list(map((BoundsRow if isinstance(job, BoundsJob) else Row).model_validate, decode(stored)))
+    def _all_rows(self, state: State, last: Task, rows: Sequence[Any], keep_alive: Callable[[], None]) -> Iterator[Any]:
+        for chunk in range(state.chunks):
+            keep_alive()  # millions of rows take longer than a lease
+            yield from rows if chunk == last.chunk else self._rows.chunk(state.job, chunk)
 
 
 def _sum_up(job: AnyJob, plan: Plan, rows: Iterator[Any]) -> None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from pydantic_core import to_json
-from redis import Redis
 
 from noisecert.errors import InvalidRequestError, NotFoundError
 from noisecert.readers.data import Dataset
@@ -14,9 +13,7 @@ from noisecert.schemas.base import Record
 from noisecert.schemas.dataset import LISTED_FILES, DatasetOptions, DatasetPage, DatasetPart, StoredDataset
 from noisecert_service.store.arrays import StoredInputs, store_inputs
 from noisecert_service.store.blobs import Blobs
-from noisecert_service.store.records import decode, encode, key, newest_first
-
-_INDEX = key("datasets")
+from noisecert_service.store.records import Space, decode, encode
 
 
 class _Entry(Record):
@@ -27,8 +24,8 @@ class _Entry(Record):
 
 
 class Datasets:
-    def __init__(self, redis: Redis, blobs: Blobs) -> None:
-        self._redis, self._blobs = redis, blobs
+    def __init__(self, space: Space, blobs: Blobs) -> None:
+        self._space, self._redis, self._blobs = space, space.redis, blobs
 
     def add(self, name: str, data: Dataset, options: DatasetOptions) -> StoredDataset:
         holder, shape = uuid.uuid4().hex, list(data.x.shape[1:])
@@ -57,10 +54,11 @@ class Datasets:
         )
         entry = _Entry(dataset=dataset, inputs=inputs, holder=holder)
         with self._redis.pipeline() as transaction:
-            transaction.set(key("dataset", dataset.id), encode(entry), nx=True)
-            transaction.zadd(_INDEX, {dataset.id: dataset.created_at.timestamp()}, nx=True)
-            transaction.get(key("dataset", dataset.id))
-            is_new, _, stored = transaction.execute()
+            transaction.set(self._key(dataset.id), encode(entry), nx=True)
+            transaction.zadd(self._space.key("datasets"), {dataset.id: dataset.created_at.timestamp()}, nx=True)
+            transaction.get(self._key(dataset.id))
+            self._space.note_use("dataset", dataset.id, transaction)
+            is_new, _, stored, _ = transaction.execute()
         if not is_new:
             self._release(entry)
         return _Entry.model_validate(decode(stored)).dataset
@@ -69,13 +67,14 @@ class Datasets:
         return self._entry(dataset_id).dataset
 
     def page(self, offset: int, limit: int) -> DatasetPage:
-        ids, total = newest_first(self._redis, _INDEX, offset, limit)
-        found = [entry.dataset.model_copy(update={"files": []}) for each in ids if (entry := self._find(each))]
+        records, total = self._space.newest_first("dataset", offset, limit)
+        found = [_Entry.model_validate(each).dataset.model_copy(update={"files": []}) for each in records]
         return DatasetPage(datasets=found, total=total)
 
     def read(self, part: DatasetPart) -> Dataset:
         entry = self._entry(part.dataset)
         stored = entry.dataset
+        self._space.note_use("dataset", stored.id)
         if part.start >= stored.count:
             raise InvalidRequestError(f"inputs.start: the dataset has {stored.count:,} inputs, counted from 0")
         stop = min(stored.count, part.start + (part.count or stored.count))
@@ -100,26 +99,25 @@ class Datasets:
         return replace(data, notes=[*data.notes, note])
 
     def delete(self, dataset_id: str) -> None:
+        self.get(dataset_id)  # one of a newer format is refused, and stays
         with self._redis.pipeline() as transaction:
-            transaction.getdel(key("dataset", dataset_id))
-            transaction.zrem(_INDEX, dataset_id)
+            transaction.getdel(self._key(dataset_id))
+            self._space.unlist("dataset", dataset_id, transaction)
             stored = transaction.execute()[0]
         if stored is None:
             raise _unknown(dataset_id)
         self._release(_Entry.model_validate(decode(stored)))
 
-    def _find(self, dataset_id: str) -> _Entry | None:
-        stored = self._redis.get(key("dataset", dataset_id))
-        return None if stored is None else _Entry.model_validate(decode(stored))
-
     def _entry(self, dataset_id: str) -> _Entry:
-        if (entry := self._find(dataset_id)) is None:
+        if (stored := self._redis.get(self._key(dataset_id))) is None:
             raise _unknown(dataset_id)
-        return entry
+        return _Entry.model_validate(decode(stored))
 
     def _release(self, entry: _Entry) -> None:
-        for sha256 in entry.inputs.blobs:
-            self._blobs.release(sha256, entry.holder)
+        self._blobs.release(entry.inputs.blobs, entry.holder)
+
+    def _key(self, dataset_id: str) -> str:
+        return self._space.key("dataset", dataset_id)
 
 
 def _unknown(dataset_id: str) -> NotFoundError:

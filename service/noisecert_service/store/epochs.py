@@ -8,20 +8,23 @@ from redis.client import Pipeline
 from noisecert.schemas.job import Progress, TrainJob
 from noisecert.schemas.training import Epoch, TrainRequest
 from noisecert.schemas.training_plan import Examples, TrainingPlan
+from noisecert_service.store.admission import Terms
 from noisecert_service.store.arrays import store_inputs
 from noisecert_service.store.blobs import Blobs
 from noisecert_service.store.jobs import Jobs, State
+from noisecert_service.store.records import Space
 from noisecert_service.store.tasks import Task, Tasks
 from noisecert_service.store.works import TrainingWork
 
 
 class Epochs:
-    def __init__(self, blobs: Blobs, tasks: Tasks, jobs: Jobs) -> None:
-        self._blobs, self._tasks, self._jobs = blobs, tasks, jobs
+    def __init__(self, space: Space, blobs: Blobs, tasks: Tasks, jobs: Jobs) -> None:
+        self._space, self._blobs, self._tasks, self._jobs = space, blobs, tasks, jobs
 
     def start(
-        self, request: TrainRequest, plan: TrainingPlan, training: Examples, validation: Examples | None
-    ) -> TrainJob:
+        self, request: TrainRequest, plan: TrainingPlan, training: Examples, validation: Examples | None, terms: Terms
+    ) -> str:
+        """Gives the job's id."""
         job = TrainJob(
             id=uuid.uuid4().hex,
             progress=Progress(done=0, total=request.epochs),
@@ -29,14 +32,11 @@ class Epochs:
             request=request,
             notes=plan.notes,
         )
-        work = TrainingWork(
-            name=request.name,
-            plan=plan,
-            inputs=store_inputs(self._blobs, job.id, *training),
-            validation=None if validation is None else store_inputs(self._blobs, job.id, *validation),
-        )
-        self._jobs.add(State(job=job, chunks=request.epochs), work, self._queue_next)
-        return job
+        inputs = store_inputs(self._blobs, job.id, *training)
+        with self._blobs.released_on_error(inputs.blobs, job.id):
+            held_out = None if validation is None else store_inputs(self._blobs, job.id, *validation)
+        work = TrainingWork(name=request.name, plan=plan, inputs=inputs, validation=held_out)
+        return self._jobs.add(State(job=job, chunks=request.epochs), work, self._queue_next, terms)
 
     def begin(self, task: Task, device: str) -> tuple[TrainingWork, str | None] | None:
         """The work and the last checkpoint; None if the task's epoch is no longer wanted."""
@@ -78,4 +78,5 @@ class Epochs:
             self._jobs.discard(task.subject, sha256)
 
     def _queue_next(self, state: State, transaction: Pipeline) -> None:
-        self._tasks.add(Task(kind="train", subject=state.job.id, chunk=state.readable), transaction)
+        task = Task(kind="train", subject=state.job.id, chunk=state.readable, owner=self._space.owner)
+        self._tasks.add(task, transaction)

@@ -1,22 +1,27 @@
 """What jobs of every kind share. Each change is one transaction, and a job that has ended never changes."""
 
+import hashlib
+import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
 from io import BytesIO
 from typing import cast
 
-from redis import Redis
+from pydantic_core import to_json
 from redis.client import Pipeline
 
 from noisecert.errors import NotFoundError
 from noisecert.schemas.base import Record
 from noisecert.schemas.job import AnyJob, JobPage, JobStatus, TrainJob
-from noisecert_service.store.blobs import Blobs, sha256_of
-from noisecert_service.store.records import atomically, decode, encode, key, newest_first
+from noisecert_service.store.admission import Admission, Terms
+from noisecert_service.store.blobs import Blobs
+from noisecert_service.store.files import sha256_of
+from noisecert_service.store.records import Space, atomically, decode, encode
+from noisecert_service.store.tally import Tally
 from noisecert_service.store.tasks import Task, Tasks
 from noisecert_service.store.works import TrainingWork, Work
 
-_INDEX = key("jobs")
+_log = logging.getLogger(__name__)
 
 
 class State(Record):
@@ -33,6 +38,15 @@ class State(Record):
     """For each chunk that has run for a while, how many inputs' or epochs' worth of it is done."""
     outputs: dict[int, str] = {}  # noqa: RUF012
     """The blobs that chunks have left: arrays, or the last checkpoint."""
+    seconds: float = 0
+    """Of computing, on all workers together."""
+    time_limit: float | None = None
+    receipt: str | None = None
+    """Stands for the request's `Idempotency-Key`."""
+
+    @property
+    def readable_rows(self) -> int:
+        return min(self.rows, self.readable * self.rows_per_chunk)
 
     def update_fraction(self) -> None:
         """It never falls, even when a chunk starts again."""
@@ -49,19 +63,41 @@ Update = Callable[[State, Pipeline], None]
 
 
 class Jobs:
-    def __init__(self, redis: Redis, blobs: Blobs, tasks: Tasks) -> None:
-        self._redis, self._blobs, self._tasks = redis, blobs, tasks
+    def __init__(self, space: Space, blobs: Blobs, tasks: Tasks, tally: Tally) -> None:
+        self._space, self._redis, self._blobs, self._tasks, self._tally = space, space.redis, blobs, tasks, tally
+        self.admission = Admission(space)
 
-    def add(self, state: State, work: Work | TrainingWork, queue: Update) -> None:
-        with self._redis.pipeline() as transaction:
-            queue(state, transaction)
-            transaction.set(key("job", state.job.id), encode(state))
-            transaction.set(key("work", state.job.id), encode(work))
-            transaction.zadd(_INDEX, {state.job.id: state.job.created_at.timestamp()})
-            transaction.execute()
+    def add(self, state: State, work: Work | TrainingWork, queue: Update, terms: Terms) -> str:
+        """The job's id: an earlier job's, if the same request made one with this idempotency key."""
+        job, key = state.job, self._space.key
+        fingerprint = hashlib.sha256(to_json([job.kind, job.request, work.blobs])).hexdigest()
+
+        def insert(transaction: Pipeline) -> str:
+            if self._redis.exists(key("job", job.id)):  # a transaction whose answer was lost is tried again
+                return job.id
+            if earlier := self.admission.earlier_job(terms, fingerprint):
+                return earlier
+            self.admission.check_room(terms)
+            transaction.multi()
+            admitted = state.model_copy(update={"time_limit": terms.time_limit, "receipt": terms.receipt})
+            queue(admitted, transaction)
+            transaction.set(key("job", job.id), encode(admitted))
+            transaction.set(key("work", job.id), encode(work))
+            transaction.zadd(key("jobs"), {job.id: job.created_at.timestamp()})
+            self.admission.enter(job.id, terms, fingerprint, transaction)
+            return job.id
+
+        with self._blobs.released_on_error(work.blobs, job.id):
+            job_id = atomically(self._redis, self.admission.watched(terms), insert)
+        if job_id != job.id:
+            self._blobs.release(work.blobs, job.id)
+        else:
+            _log.info("job accepted", extra={"job_id": job_id, "kind": job.kind})
+        return job_id
 
     def find(self, job_id: str) -> State | None:
-        return _read(self._redis, job_id)
+        stored = self._redis.get(self._space.key("job", job_id))
+        return None if stored is None else State.model_validate(decode(stored))
 
     def state(self, job_id: str) -> State:
         if (state := self.find(job_id)) is None:
@@ -69,7 +105,7 @@ class Jobs:
         return state
 
     def work(self, job_id: str) -> Work | TrainingWork | None:
-        stored = self._redis.get(key("work", job_id))
+        stored = self._redis.get(self._space.key("work", job_id))
         return None if stored is None else _work(stored)
 
     def is_over(self, job_id: str) -> bool:
@@ -77,8 +113,8 @@ class Jobs:
         return state is None or state.job.ended
 
     def page(self, offset: int, limit: int) -> JobPage:
-        ids, total = newest_first(self._redis, _INDEX, offset, limit)
-        jobs = [state.job for each in ids if (state := self.find(each))]
+        records, total = self._space.newest_first("job", offset, limit)
+        jobs = [State.model_validate(each).job for each in records]
         for job in jobs:
             if isinstance(job, TrainJob):
                 del job.history[:-1]
@@ -100,15 +136,15 @@ class Jobs:
         """Store a blob that goes when the job does. It is listed first, so no crash leaves it behind."""
         file = BytesIO(content)
         sha256 = sha256_of(file)
-        self._redis.sadd(key("outputs", job_id), sha256)
-        self._blobs.hold(sha256, job_id, file)
-        if not self._redis.exists(key("job", job_id)):
+        self._redis.sadd(self._space.key("outputs", job_id), sha256)
+        self._blobs.hold({sha256: file}, job_id)
+        if not self._redis.exists(self._space.key("job", job_id)):
             self.discard(job_id, sha256)
         return sha256
 
     def discard(self, job_id: str, sha256: str) -> None:
-        self._blobs.release(sha256, job_id)
-        self._redis.srem(key("outputs", job_id), sha256)
+        self._blobs.release([sha256], job_id)
+        self._redis.srem(self._space.key("outputs", job_id), sha256)
 
     def fail(self, task: Task, error: str) -> None:
         self.change(task.subject, lambda state, _: state.end("failed", error), task)
@@ -116,36 +152,55 @@ class Jobs:
     def cancel(self, job_id: str) -> None:
         self.change(job_id, lambda state, _: state.end("cancelled"))
 
+    def charge(self, job_id: str, seconds: float) -> None:
+        """Count this computing time, and fail the job once it is past its limit."""
+
+        def add(state: State, _: Pipeline) -> None:
+            state.seconds += seconds
+            if state.time_limit and state.seconds > state.time_limit:
+                state.end(
+                    "failed",
+                    f"it computed for longer than this server's limit of {state.time_limit:g} seconds; "
+                    "split the job, or ask the operator to raise NOISECERT_JOB_SECONDS",
+                )
+
+        self.change(job_id, add)
+
     def delete(self, job_id: str) -> None:
+        key, receipt = self._space.key, self.state(job_id).receipt
         with self._redis.pipeline() as transaction:
             transaction.getdel(key("work", job_id))
             transaction.smembers(key("outputs", job_id))
-            transaction.unlink(key("job", job_id), key("rows", job_id), key("outputs", job_id))
-            transaction.zrem(_INDEX, job_id)
+            transaction.unlink(key("job", job_id), key("rows", job_id), key("outputs", job_id), key("failure", job_id))
+            self._space.unlist("job", job_id, transaction)
+            self.admission.leave(job_id, transaction)
+            self.admission.forget(receipt, transaction)
             stored, outputs, *_ = transaction.execute()
         if stored is None:
             raise unknown_job(job_id)
-        for sha256 in (*_work(stored).blobs, *(each.decode() for each in cast(set[bytes], outputs))):
-            self._blobs.release(sha256, job_id)
+        self._blobs.release([*_work(stored).blobs, *(each.decode() for each in cast(set[bytes], outputs))], job_id)
 
     def change(self, job_id: str, update: Update, done: Task | None = None) -> None:
         """`done` is struck off in the same transaction, even if the job is over."""
+        name = self._space.key("job", job_id)
 
-        def change(transaction: Pipeline) -> None:
-            state = _read(transaction, job_id)
+        def change(transaction: Pipeline) -> AnyJob | None:
+            state = self.find(job_id)
             transaction.multi()
             if done:
                 self._tasks.remove(done, transaction)
-            if state and not state.job.ended:
-                update(state, transaction)
-                transaction.set(key("job", job_id), encode(state))
+            if state is None or state.job.ended:
+                return None
+            update(state, transaction)
+            transaction.set(name, encode(state))
+            if state.job.ended:
+                self.admission.leave(job_id, transaction)
+                self._space.note_use("job", job_id, transaction)
+                self._tally.count(state.job, transaction)
+            return state.job
 
-        atomically(self._redis, key("job", job_id), change)
-
-
-def _read(redis: Redis, job_id: str) -> State | None:
-    stored = redis.get(key("job", job_id))
-    return None if stored is None else State.model_validate(decode(stored))
+        if (job := atomically(self._redis, [name], change)) and job.ended:
+            _log.info("job ended", extra={"job_id": job_id, "status": job.status, "error": job.error})
 
 
 def _work(stored: object) -> Work | TrainingWork:

@@ -7,17 +7,15 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import BinaryIO
 
-from redis import Redis
 from redis.client import Pipeline
 
 from noisecert.errors import NotFoundError
 from noisecert.schemas.base import Record
 from noisecert.schemas.model import ModelDescription, ModelOptions, ModelPage, StoredModel
-from noisecert_service.store.blobs import Blobs, sha256_of
-from noisecert_service.store.records import atomically, decode, encode, key, newest_first
+from noisecert_service.store.blobs import Blobs
+from noisecert_service.store.files import sha256_of
+from noisecert_service.store.records import Space, atomically, decode, encode
 from noisecert_service.store.tasks import Task, Tasks
-
-_INDEX = key("models")
 
 
 def model_blobs(model: StoredModel) -> list[str]:
@@ -31,8 +29,8 @@ class _Entry(Record):
 
 
 class Models:
-    def __init__(self, redis: Redis, blobs: Blobs, tasks: Tasks) -> None:
-        self._redis, self._blobs, self._tasks = redis, blobs, tasks
+    def __init__(self, space: Space, blobs: Blobs, tasks: Tasks) -> None:
+        self._space, self._redis, self._blobs, self._tasks = space, space.redis, blobs, tasks
 
     def add(
         self,
@@ -50,6 +48,7 @@ class Models:
             identity += f" {json.dumps(data_sha256)}"
         model_id = hashlib.sha256(identity.encode()).hexdigest()[:32]
         if (known := self.find(model_id)) and known.status != "refused":
+            self._space.note_use("model", model_id)
             return known
         now = datetime.now(UTC)
         model = StoredModel(
@@ -64,25 +63,25 @@ class Models:
         entry = _Entry(
             model=model.model_copy(update=_ready(description) if description else {}), holder=uuid.uuid4().hex
         )
-        self._blobs.hold_all({sha256: content, **{data_sha256[each]: data[each] for each in data}}, entry.holder)
+        self._blobs.hold({sha256: content, **{data_sha256[each]: data[each] for each in data}}, entry.holder)
 
         def insert(transaction: Pipeline) -> _Entry:
-            if (other := _read(transaction, model_id)) and other.model.status != "refused":
+            if (other := self._read(model_id)) and other.model.status != "refused":
                 return other
             transaction.multi()
-            transaction.set(key("model", model_id), encode(entry))
-            transaction.zadd(_INDEX, {model_id: now.timestamp()})
+            transaction.set(self._key(model_id), encode(entry))
+            transaction.zadd(self._space.key("models"), {model_id: now.timestamp()})
             if description is None:
-                self._tasks.add(Task(kind="read", subject=model_id), transaction)
+                self._tasks.add(Task(kind="read", subject=model_id, owner=self._space.owner), transaction)
             return entry
 
-        stored = atomically(self._redis, key("model", model_id), insert)
-        if stored is not entry:
+        stored = atomically(self._redis, [self._key(model_id)], insert)
+        if stored.holder != entry.holder:
             self._release(entry)
         return stored.model
 
     def find(self, model_id: str) -> StoredModel | None:
-        entry = _read(self._redis, model_id)
+        entry = self._read(model_id)
         return entry.model if entry else None
 
     def get(self, model_id: str) -> StoredModel:
@@ -91,8 +90,8 @@ class Models:
         return model
 
     def page(self, offset: int, limit: int) -> ModelPage:
-        ids, total = newest_first(self._redis, _INDEX, offset, limit)
-        return ModelPage(models=[model for each in ids if (model := self.find(each))], total=total)
+        records, total = self._space.newest_first("model", offset, limit)
+        return ModelPage(models=[_Entry.model_validate(each).model for each in records], total=total)
 
     def accept(self, task: Task, description: ModelDescription) -> None:
         self._settle(task, _ready(description))
@@ -103,9 +102,10 @@ class Models:
 
     def delete(self, model_id: str) -> None:
         """Jobs that use the model keep their own hold on its files."""
+        self.get(model_id)  # one of a newer format is refused, and stays
         with self._redis.pipeline() as transaction:
-            transaction.getdel(key("model", model_id))
-            transaction.zrem(_INDEX, model_id)
+            transaction.getdel(self._key(model_id))
+            self._space.unlist("model", model_id, transaction)
             stored = transaction.execute()[0]
         if stored is None:
             raise _unknown(model_id)
@@ -113,30 +113,31 @@ class Models:
 
     def _settle(self, task: Task, found: dict[str, object]) -> _Entry | None:
         def change(transaction: Pipeline) -> _Entry | None:
-            entry = _read(transaction, task.subject)
+            entry = self._read(task.subject)
             transaction.multi()
             self._tasks.remove(task, transaction)
             if entry is None or entry.model.status != "checking":
                 return None
             entry.model = entry.model.model_copy(update=found)
-            transaction.set(key("model", task.subject), encode(entry))
+            transaction.set(self._key(task.subject), encode(entry))
             return entry
 
-        return atomically(self._redis, key("model", task.subject), change)
+        return atomically(self._redis, [self._key(task.subject)], change)
 
     def _release(self, entry: _Entry) -> None:
-        for sha256 in model_blobs(entry.model):
-            self._blobs.release(sha256, entry.holder)
+        self._blobs.release(model_blobs(entry.model), entry.holder)
+
+    def _read(self, model_id: str) -> _Entry | None:
+        stored = self._redis.get(self._key(model_id))
+        return None if stored is None else _Entry.model_validate(decode(stored))
+
+    def _key(self, model_id: str) -> str:
+        return self._space.key("model", model_id)
 
 
 def _ready(description: ModelDescription) -> dict[str, object]:
     found = {name: value for name, value in description if name not in ("sha256", "data_sha256")}  # they name blobs
     return {**found, "status": "ready"}
-
-
-def _read(redis: Redis, model_id: str) -> _Entry | None:
-    stored = redis.get(key("model", model_id))
-    return None if stored is None else _Entry.model_validate(decode(stored))
 
 
 def _unknown(model_id: str) -> NotFoundError:

@@ -31,6 +31,7 @@ class Task(Record):
     """The id of the model or the job."""
     chunk: int = 0
     attempt: int = 1
+    owner: str = ""
 
 
 class Tasks:
@@ -58,12 +59,14 @@ class Tasks:
             transaction.execute()
 
     def renew(self, *task_ids: str) -> None:
-        self._redis.zadd(_LEASES, dict.fromkeys(task_ids, clock(self._redis)), xx=True)
+        if task_ids:
+            self._redis.zadd(_LEASES, dict.fromkeys(task_ids, clock(self._redis)), xx=True)
 
-    def retry(self, task: Task) -> None:
+    def retry(self, task: Task, counts: bool = True) -> None:
+        """An attempt does not count where the task was not at fault."""
         with self._redis.pipeline() as transaction:
             self.remove(task, transaction)
-            again = Task(kind=task.kind, subject=task.subject, chunk=task.chunk, attempt=task.attempt + 1)
+            again = Task(**task.model_dump(exclude={"id"}) | {"attempt": task.attempt + counts})
             self.add(again, transaction)
             transaction.execute()
 
@@ -71,8 +74,10 @@ class Tasks:
         """The tasks whose workers have gone. Only one caller in each third of a lease gets them."""
         if not self._redis.set(key("leases", "sweep"), 1, nx=True, px=int(1000 * self._lease / 3)):
             return []
-        if waiting := [each for queue in self.queues.values() for each in queue.get_job_ids()]:
-            self.renew(*waiting)
+        if not self._redis.set(key("leases", "swept"), 1, px=int(1000 * self._lease), get=True):
+            # No worker has been heard for a lease's time, as when Redis was away, so none could renew.
+            self.renew(*(each.decode() for each in cast(list[bytes], self._redis.hkeys(_OWED))))
+        self.renew(*(each for queue in self.queues.values() for each in queue.get_job_ids()))
         expired = cast(list[bytes], self._redis.zrangebyscore(_LEASES, 0, clock(self._redis) - self._lease))
         stored = self._redis.hmget(_OWED, expired) if expired else []
         return [Task.model_validate(decode(each)) for each in stored if each]

@@ -15,6 +15,8 @@ class Work(Record):
     model: StoredModel
     plan: Plan
     inputs: StoredInputs
+    classes: dict[str, int] = {}  # noqa: RUF012
+    """The number of each class, where the inputs' files name them."""
 
     @property
     def blobs(self) -> list[str]:

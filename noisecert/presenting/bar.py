@@ -1,4 +1,4 @@
-"""The progress bar of a long command."""
+"""The progress bar of a long wait."""
 
 import sys
 from collections.abc import Iterator
@@ -12,11 +12,12 @@ from noisecert.progress import Listener
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Listener]:
-    """It shows on a terminal only. Output that is piped stays in its pipe."""
+    """It shows on a terminal or in a notebook. Output that is piped stays in its pipe."""
+    console = Console(stderr=True)
     with Progress(
-        console=Console(stderr=True),
+        console=console,
         transient=True,
-        disable=not sys.stderr.isatty(),
+        disable=not (sys.stderr.isatty() or console.is_jupyter),
         redirect_stdout=sys.stdout.isatty(),
     ) as progress:
         bar = progress.add_task(title, total=1)

@@ -1,0 +1,221 @@
+"""A client of a server. It needs no torch."""
+
+import json
+import os
+import re
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any, Self, cast
+from urllib.parse import quote
+
+from noisecert.client.connection import Connection
+from noisecert.client.files import array_file, input_files, is_paths, model_parts
+from noisecert.errors import InvalidRequestError, JobFailedError, ModelRefusedError, NoisecertError, UnavailableError
+from noisecert.example import EXAMPLE_MODELS, example_model
+from noisecert.presenting.bar import progress_bar
+from noisecert.readers.data import Dataset
+from noisecert.readers.files import FilePath
+from noisecert.schemas.base import Strict
+from noisecert.schemas.dataset import DatasetOptions, DatasetPart, StoredDataset
+from noisecert.schemas.inputs import check_inputs, check_labels, numbers
+from noisecert.schemas.job import AnyJob, Job, JobPage, TrainJob
+from noisecert.schemas.model import ModelOptions, StoredModel
+from noisecert.schemas.request import CertifyOptions
+from noisecert.schemas.results import Report, ResultPage, Row
+from noisecert.schemas.training import TrainRequest
+
+ModelOrId = FilePath | bytes | StoredModel
+JobOrId = AnyJob | str
+_ROWS_A_PAGE, _JOBS_A_PAGE = 10_000, 100
+
+
+class Client:
+    """`key` is by default `NOISECERT_API_KEY`. While the server is away or full, each call is tried again for
+    `patience` seconds. Other keywords go to `httpx.Client`.
+    """
+
+    def __init__(
+        self, url: str = "http://127.0.0.1:8000", key: str | None = None, *, patience: float = 60, **settings: Any
+    ) -> None:
+        self._server = Connection(url, key or os.environ.get("NOISECERT_API_KEY"), patience, **settings)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._server.close()
+
+    def certify(self, model: ModelOrId, inputs: Any, *, labels: Any = None, **fields: Any) -> Report:
+        """`submit`, then `report`. Ctrl-C cancels the job."""
+        job = self.submit(model, inputs, labels=labels, **fields)
+        try:
+            return self.report(job)
+        except KeyboardInterrupt:
+            with suppress(NoisecertError):
+                self.cancel(job)
+            raise
+
+    def upload_model(
+        self, model: FilePath | bytes, *, data: Sequence[FilePath] | None = None, **options: Any
+    ) -> StoredModel:
+        """The keywords are `noisecert.load`'s."""
+        is_example = isinstance(model, str) and model in EXAMPLE_MODELS and not Path(model).is_file()
+        files = model_parts(example_model(str(model)) if is_example else model, data)
+        form = {"options": _given(ModelOptions.parse(options))}
+        return self._ready(self._server.fetch(StoredModel, "POST", "/models", files=files, data=form))
+
+    def upload_inputs(self, inputs: Any, *, labels: Any = None, **options: Any) -> StoredDataset:
+        """Paths, with `noisecert.load_inputs`' keywords; or an array, with an array of labels."""
+        if is_paths(inputs):
+            files, options = input_files(inputs), options | {"labels": labels}
+        else:
+            files = [array_file(inputs, labels)]
+        form = {"options": _given(DatasetOptions.parse(options))}
+        return self._server.fetch(
+            StoredDataset, "POST", "/datasets", files=[("file", each) for each in files], data=form
+        )
+
+    def submit(
+        self, model: ModelOrId, inputs: Any, *, labels: Any = None, idempotency_key: str | None = None, **fields: Any
+    ) -> Job:
+        """`model` is a path, bytes, an id or an upload. `inputs` are an array, paths, a `Dataset`, an upload, or
+        `{"dataset": ID, "count": N}`. The other keywords are `noisecert.certify`'s fields.
+        """
+        request = json.loads(_given(CertifyOptions.parse(fields)))
+        stored, files = self._model(model), []
+        description, request["model"] = stored.description(), stored.id
+        if is_paths(inputs):
+            inputs = self.upload_inputs(inputs)
+        if isinstance(inputs, StoredDataset | DatasetPart | dict):
+            request["inputs"] = _part(inputs).model_dump()
+            if labels is not None:
+                request["labels"] = _whole(labels, description.classes)
+        else:
+            if isinstance(inputs, Dataset):
+                fitted = inputs.for_model(description.input_shape, description.classes)
+                inputs, labels = fitted.x, fitted.labels if labels is None else labels
+            x = check_inputs(inputs, description.input_shape)
+            files = [("inputs", array_file(x, check_labels(labels, len(x), description.classes)))]
+        parts = [("request", ("request.json", json.dumps(request).encode())), *files]
+        return self._server.fetch(Job, "POST", "/certify", files=parts, headers=_once(idempotency_key))
+
+    def train(
+        self, dataset: StoredDataset | DatasetPart | str, *, idempotency_key: str | None = None, **fields: Any
+    ) -> TrainJob:
+        """Starts a run. After `wait`, its `model` is the id of the trained model."""
+        parts = {"dataset": dataset, "validation": fields.pop("validation", None)}
+        request = TrainRequest.parse(fields | {name: _part(part) for name, part in parts.items() if part})
+        headers = _once(idempotency_key) | {"Content-Type": "application/json"}
+        return self._server.fetch(TrainJob, "POST", "/train", content=_given(request), headers=headers)
+
+    def wait(self, job: JobOrId, *, timeout: float | None = None) -> AnyJob:
+        """Until it has succeeded, with a progress bar. After `timeout` seconds it raises, and the job goes on."""
+        began = time.monotonic()
+        with progress_bar("Waiting for the server") as show:
+            while not (found := self._job(job, "GET", headers={"Prefer": "wait=1"})).ended:
+                show(found.fraction_done)
+                if timeout is not None and time.monotonic() - began > timeout:
+                    raise UnavailableError(f"the job {found.id} is still {found.status} after {timeout:g} seconds")
+        if found.status != "succeeded":
+            raise JobFailedError(
+                f"the job {found.id} " + (f"failed: {found.error}" if found.error else "was cancelled")
+            )
+        return found
+
+    def report(self, job: JobOrId) -> Report:
+        """Waits, and fetches all the rows."""
+        if not isinstance(done := self.wait(job), Job) or done.summary is None:
+            raise InvalidRequestError(f"a job of the kind {done.kind} has no report")
+        return Report(
+            results=list(self.rows(done)),
+            summary=done.summary,
+            provenance=done.provenance,
+            notes=done.notes,
+            request=CertifyOptions(**done.request.fields_of(CertifyOptions)),
+            job=done.id,
+        )
+
+    def rows(self, job: JobOrId) -> Iterator[Row]:
+        """Those made so far, fetched a page at a time."""
+        for offset in count(0, _ROWS_A_PAGE):
+            asked = {"offset": offset, "limit": _ROWS_A_PAGE}
+            page = self._server.fetch(ResultPage, "GET", _path(job, "/results"), params=asked)
+            yield from page.results
+            if offset + _ROWS_A_PAGE >= page.total:
+                return
+
+    def job(self, job: JobOrId) -> AnyJob:
+        return self._job(job, "GET")
+
+    def jobs(self) -> Iterator[AnyJob]:
+        """Newest first, without their rows."""
+        seen = set()  # a new job moves the older ones to later pages
+        for offset in count(0, _JOBS_A_PAGE):
+            page = self._server.fetch(JobPage, "GET", "/jobs", params={"offset": offset, "limit": _JOBS_A_PAGE})
+            yield from (job for job in page.jobs if job.id not in seen)
+            seen |= {job.id for job in page.jobs}
+            if offset + _JOBS_A_PAGE >= page.total:
+                return
+
+    def cancel(self, job: JobOrId) -> AnyJob:
+        return self._job(job, "POST", "/cancel")
+
+    def delete(self, job: JobOrId) -> None:
+        self._server.send("DELETE", _path(job))
+
+    def html_report(self, job: JobOrId) -> str:
+        return self._server.send("GET", _path(job, "/report")).text
+
+    def csv(self, job: JobOrId) -> bytes:
+        return self._server.send("GET", _path(job, "/results"), params={"format": "csv"}).content
+
+    def download_model(self, model_id: str) -> bytes:
+        return self._server.send("GET", f"/models/{quote(model_id, safe='')}/file").content
+
+    def _job(self, job: JobOrId, method: str, ending: str = "", **request: Any) -> AnyJob:
+        return cast(AnyJob, self._server.fetch(cast(Any, AnyJob), method, _path(job, ending), **request))
+
+    def _model(self, model: ModelOrId) -> StoredModel:
+        if isinstance(model, str) and re.fullmatch("[0-9a-f]{32}", model) and not Path(model).is_file():
+            model = self._server.fetch(StoredModel, "GET", f"/models/{model}")
+        return self._ready(model) if isinstance(model, StoredModel) else self.upload_model(model)
+
+    def _ready(self, model: StoredModel) -> StoredModel:
+        """A busy worker is waited for. If there is none, the probe raises."""
+        while model.status == "checking":
+            self._server.send("GET", "/health/ready")
+            time.sleep(0.5)
+            model = self._server.fetch(StoredModel, "GET", f"/models/{model.id}")
+        if model.status == "refused":
+            raise ModelRefusedError(f"the model was refused: {model.error}")
+        return model
+
+
+def _given(fields: Strict) -> str:
+    return fields.model_dump_json(exclude_unset=True)
+
+
+def _part(dataset: StoredDataset | DatasetPart | dict[str, Any] | str) -> DatasetPart:
+    if isinstance(dataset, StoredDataset | str):
+        return DatasetPart(dataset=dataset if isinstance(dataset, str) else dataset.id)
+    return dataset if isinstance(dataset, DatasetPart) else DatasetPart.parse(dataset)
+
+
+def _whole(labels: Any, classes: int) -> list[int]:
+    checked = check_labels(labels, numbers("labels", labels).size, classes)
+    return [] if checked is None else checked.tolist()
+
+
+def _once(key: str | None) -> dict[str, str]:
+    return {"Idempotency-Key": quote(key) if key else uuid.uuid4().hex}
+
+
+def _path(job: JobOrId, ending: str = "") -> str:
+    return f"/jobs/{quote(job if isinstance(job, str) else job.id, safe='')}{ending}"

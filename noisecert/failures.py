@@ -1,0 +1,42 @@
+"""Finds a noisy input that the model classifies differently, where sampling has shown that they are not rare."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from noisecert.errors import NoisecertError
+from noisecert.model import Model
+from noisecert.schemas.base import Floats
+from noisecert.schemas.request import Noise
+from noisecert.schemas.results import Row
+from noisecert.schemas.samples import Failure, with_noise
+
+_MOST_DRAWS, _BLOCK = 10_000, 32
+_MOST_FEATURES = 2**20
+
+
+def find_failure(model: Model, noise: Noise, rows: Sequence[Row], x: Floats, start: int = 0) -> Failure | None:
+    """`x` are the rows' inputs, from number `start` on. It takes fewer draws than the row that it follows."""
+    row = max(rows, key=_rate)
+    draws = min(_MOST_DRAWS, row.samples or 0)
+    if _rate(row) * draws < 3 or not row.epsilon or x.shape[1] > _MOST_FEATURES:
+        return None
+    generator, shape = np.random.default_rng(0), list(model.input_shape)
+    with suppress(NoisecertError):  # as when the noise overflows; the rows stand without a sample
+        for _ in range(0, draws, _BLOCK):
+            noisy = with_noise(x[row.input - start], shape, noise, row.epsilon, generator, _BLOCK)
+            classes = model.predict(noisy)
+            for at in np.flatnonzero(classes != row.prediction):
+                return Failure(
+                    input=row.input,
+                    epsilon=row.epsilon,
+                    prediction=row.prediction,
+                    changed_to=int(classes[at]),
+                    noisy=noisy[at].tolist(),
+                )
+    return None
+
+
+def _rate(row: Row) -> float:
+    return row.failures / row.samples if row.method == "monte-carlo" and row.failures and row.samples else 0

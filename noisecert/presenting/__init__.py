@@ -1,0 +1,1 @@
+"""The report, the CSV file and the progress bar. They import no torch."""

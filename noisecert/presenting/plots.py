@@ -1,0 +1,173 @@
+"""A report's plots, as SVG. Proofs are solid lines, and sampled results dashed with hollow marks."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from io import StringIO
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from noisecert.presenting.digest import Digest
+from noisecert.schemas.request import METHOD_NAMES, WORST_CASE_METHODS, MethodName
+from noisecert.schemas.results import Summary
+from noisecert.schemas.wording import probability
+
+_MOST_CURVES, _MOST_STEPS = 12, 200
+_COLOURS = ["#8c6d31", "#6b7280", "#009e73", "#9467bd", "#0b63ce", "#d55e00", "#cc79a7"]
+_STYLE: Any = {"svg.fonttype": "none", "font.size": 9.5, "axes.spines.top": False, "axes.spines.right": False}
+_SIZE = "noise size ε"
+_drawing = threading.Lock()  # matplotlib's settings belong to the process
+
+
+class Plot(NamedTuple):
+    title: str
+    svg: str
+    caption: str
+
+
+def plots(summary: Sequence[Summary], digest: Digest) -> list[Plot]:
+    """Those that have anything to show."""
+    share = "Certified accuracy" if digest.has_labels else "Share certified"
+    chosen: dict[str, list[tuple[str, Callable[[Axes, Sequence[Summary], Digest], str]]]] = {
+        "radius": [(f"{share} against ε", _share_of_radii), ("Radius against Q", _radius_against_q)],
+        "verdict": [(f"{share} against ε", _share_of_verdicts), ("Radius against Q", _grid_radius_against_q)],
+        "failure-probability": [(f"{share} against Q", _share_of_bounds), ("ε against Q", _size_against_bound)],
+    }
+    found = []
+    with _drawing, matplotlib.rc_context(_STYLE):
+        for title, draw in chosen[summary[0].question]:
+            figure, text = Figure(figsize=(5.4, 3.9), layout="constrained"), StringIO()
+            axes = figure.subplots()
+            caption = draw(axes, summary, digest)
+            if not axes.lines:
+                continue
+            for line in axes.lines[_MOST_CURVES:]:
+                line.remove()
+                caption = caption.removesuffix(_CUT) + _CUT
+            axes.grid(alpha=0.25)
+            figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8.5)
+            figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+            found.append(Plot(title, text.getvalue()[text.getvalue().index("<svg") :], caption))
+    return found
+
+
+_CUT = f" Only the first {_MOST_CURVES} curves are drawn."
+
+
+def _share_of_radii(axes: Axes, summary: Sequence[Summary], digest: Digest) -> str:
+    for entry, radii in zip(summary, digest.found, strict=True):
+        if radii:
+            sizes, ranks = _steps(radii)
+            shares = (len(radii) - ranks) / sum(entry.counts.values())
+            style = _style(entry.method, _at_q(entry), _shade(entry, summary)) | {"marker": None}
+            axes.step([0, *sizes, sizes[-1]], [shares[0], *shares, 0], where="pre", **style)
+    _share_axis(axes).set(xlabel=_SIZE, xlim=(0, None))
+    return (
+        "The share of all inputs whose certified size is at least ε. "
+        "A sampled result, or any under clipped noise, need not hold below its own size."
+    )
+
+
+def _share_of_verdicts(axes: Axes, summary: Sequence[Summary], digest: Digest) -> str:
+    for entries in _by(summary, lambda entry: (entry.method, entry.q)):
+        if entries[0].method != "rare-event":
+            style = _style(entries[0].method, _at_q(entries[0]), _shade(entries[0], summary))
+            _line(axes, [(entry.epsilon, entry.certified_share) for entry in entries], style)
+    _share_axis(axes).set(xlabel=_SIZE, xlim=(0, None))
+    return "The share of all inputs that is certified. Only the marked sizes were tested."
+
+
+def _share_of_bounds(axes: Axes, summary: Sequence[Summary], digest: Digest) -> str:
+    for entry, bounds in zip(summary, digest.found, strict=True):
+        if bounds:
+            qs, ranks = _steps(bounds)
+            shares = (ranks + 1) / sum(entry.counts.values())
+            style = _style(entry.method, f", ε = {entry.epsilon:g}", _shade(entry, summary)) | {"marker": None}
+            axes.step([*np.maximum(qs, 1e-12), 1], [*shares, shares[-1]], where="post", **style)
+    _share_axis(axes).set(xlabel="failure probability Q", xscale="log")
+    return "The share of all inputs whose failure probability is certified to be at most Q, from 1e-12 on."
+
+
+def _radius_against_q(axes: Axes, summary: Sequence[Summary], digest: Digest) -> str:
+    _against_q(axes, [(entry, entry.q, entry.median_radius or entry.median_estimate) for entry in summary])
+    return "The median radius of the certified inputs. A worst-case radius does not depend on Q."
+
+
+def _grid_radius_against_q(axes: Axes, summary: Sequence[Summary], digest: Digest) -> str:
+    _against_q(
+        axes,
+        [
+            (group[0], group[0].q, max((e.epsilon or 0 for e in group if e.certified_share >= 0.5), default=None))
+            for group in _by(summary, lambda entry: (entry.method, entry.q))
+        ],
+    )
+    return "The largest of the tested sizes at which at least half of the inputs are certified."
+
+
+def _size_against_bound(axes: Axes, summary: Sequence[Summary], digest: Digest) -> str:
+    bounded = [entry for entry in summary if entry.method not in WORST_CASE_METHODS]
+    _against_q(axes, [(e, q, e.epsilon) for e in bounded if (q := e.median_q or e.median_estimate)])
+    return "For each tested size, the median failure probability of the certified inputs."
+
+
+def _against_q(axes: Axes, points: Sequence[tuple[Summary, float | None, float | None]]) -> None:
+    for method in dict.fromkeys(entry.method for entry, _, _ in points):
+        own = [(q, size) for entry, q, size in points if entry.method == method and size]
+        if own and method in WORST_CASE_METHODS:
+            axes.axhline(own[0][1], **{**_style(method), "marker": ""})
+        elif own:
+            _line(axes, own, _style(method))
+    if any(q for _, q, size in points if size):
+        axes.set_xscale("log")
+    axes.set(xlabel="failure probability Q", ylabel=_SIZE, ylim=(0, 1.15 * axes.get_ylim()[1]))
+
+
+def _line(axes: Axes, points: Sequence[tuple[Any, Any]], style: dict[str, Any]) -> None:
+    axes.plot(*zip(*sorted(points), strict=True), **style)
+
+
+def _steps(values: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+    """Some of the values in order, with their ranks."""
+    ranks = np.unique(np.linspace(0, len(values) - 1, _MOST_STEPS).round().astype(int))
+    return np.sort(values)[ranks], ranks
+
+
+def _share_axis(axes: Axes) -> Axes:
+    axes.set(ylabel="share of the inputs", ylim=(-0.02, 1.03))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return axes
+
+
+def _style(method: MethodName, detail: str = "", alpha: float = 1) -> dict[str, Any]:
+    kind, dashes = {"monte-carlo": ("sampled", "--"), "rare-event": ("estimated", ":")}.get(method, ("proved", "-"))
+    return {
+        "label": f"{method}{detail} ({kind})",
+        "color": _COLOURS[METHOD_NAMES.index(method)],
+        "linestyle": dashes,
+        "marker": "o",
+        "fillstyle": "full" if kind == "proved" else "none",
+        "alpha": alpha,
+    }
+
+
+def _shade(entry: Summary, summary: Sequence[Summary]) -> float:
+    """A method's later questions are paler."""
+    field = "epsilon" if entry.question == "failure-probability" else "q"
+    asked = list(dict.fromkeys(getattr(each, field) for each in summary if each.method == entry.method))
+    return 1 - 0.8 * asked.index(getattr(entry, field)) / len(asked)
+
+
+def _at_q(entry: Summary) -> str:
+    return f", Q = {probability(entry.q)}" if entry.q else ""
+
+
+def _by(summary: Sequence[Summary], key: Callable[[Summary], object]) -> list[list[Summary]]:
+    groups = defaultdict(list)
+    for entry in summary:
+        groups[key(entry)].append(entry)
+    return list(groups.values())

@@ -1,0 +1,69 @@
+"""The report: one HTML file that needs nothing else."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from noisecert.pictures import preview
+from noisecert.presenting.digest import digest
+from noisecert.presenting.plots import plots
+from noisecert.schemas import wording
+from noisecert.schemas.base import Floats, Strict
+from noisecert.schemas.model import ModelDescription, ModelOptions
+from noisecert.schemas.request import CertifyOptions
+from noisecert.schemas.results import Provenance, Row, Summary
+from noisecert.schemas.samples import Failure, Preview, with_noise
+
+_templates = Environment(
+    loader=PackageLoader("noisecert.presenting", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that a report is made from."""
+
+    name: str
+    """Of the model."""
+    model: ModelDescription
+    model_options: ModelOptions
+    request: CertifyOptions
+    provenance: Provenance
+    summary: Sequence[Summary]
+    rows: Iterable[Row]
+    input_at: Callable[[int], Floats]
+    failure: Failure | None
+    notes: Sequence[str]
+    classes: Mapping[str, int]
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """More lines for the record, such as a job's id."""
+
+
+def render(evidence: Evidence) -> str:
+    found, names = digest(evidence.summary, evidence.rows), {n: name for name, n in evidence.classes.items()}
+    shape, failure = evidence.model.input_shape, evidence.failure
+
+    def sample(row: Row) -> Preview:
+        x, generator = evidence.input_at(row.input), np.random.default_rng(row.input)
+        return preview(x, with_noise(x, shape, evidence.request.noise, row.epsilon or 0, generator)[0], shape)
+
+    context: dict[str, Any] = {
+        **vars(evidence),
+        "finding": wording.finding(evidence.summary, evidence.request),
+        "best": wording.headline(evidence.summary),
+        "digest": found,
+        "plots": plots(evidence.summary, found),
+        "weakest": [(row, sample(row)) for row in found.weakest],
+        "failing": failure and preview(evidence.input_at(failure.input), np.array(failure.noisy), shape),
+        "class_name": lambda number: f"{number} ({names[number][:80]})" if number in names else str(number),
+        "as_json": _as_json,
+        "wording": wording,
+    }
+    return _templates.get_template("report.html").render(context)
+
+
+def _as_json(fields: Strict) -> str:
+    return fields.model_dump_json(exclude_none=True, exclude={"model"})

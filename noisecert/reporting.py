@@ -1,0 +1,35 @@
+"""`html_report`, for results that were computed in this process."""
+
+from typing import Any
+
+from noisecert.certification import model_and_inputs
+from noisecert.errors import InvalidRequestError
+from noisecert.failures import find_failure
+from noisecert.model import Model, ModelSource
+from noisecert.presenting.report import Evidence, render
+from noisecert.schemas.inputs import inputs_sha256
+from noisecert.schemas.results import Report
+
+
+def html_report(report: Report, model: Model | ModelSource, inputs: Any, *, name: str = "the model") -> str:
+    """One self-contained page. `model` and `inputs` are those that the report was made from."""
+    model, data = model_and_inputs(model, inputs)
+    provenance = report.provenance
+    if (model.description.sha256, inputs_sha256(data.x)) != (provenance.model_sha256, provenance.inputs_sha256):
+        raise InvalidRequestError("the report was made from another model or other inputs; give those")
+    if report.request is None:
+        raise InvalidRequestError("the report is from a version that did not record its request; certify again")
+    evidence = Evidence(
+        name=name,
+        model=model.description,
+        model_options=model.options,
+        request=report.request,
+        provenance=provenance,
+        summary=report.summary,
+        rows=report.results,
+        input_at=lambda number: data.x[number],
+        failure=find_failure(model, report.request.noise, report.results, data.x),
+        notes=report.notes,
+        classes=data.classes,
+    )
+    return render(evidence)

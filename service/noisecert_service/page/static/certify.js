@@ -1,0 +1,93 @@
+// The form that starts a certification.
+
+import { call } from "./api.js";
+import { attempt, element, errorLine, fill, table } from "./dom.js";
+import { parseList, parseSome } from "./numbers.js";
+import { sameRequest, snippets } from "./snippets.js";
+import { DATASET, DropZone, MODEL } from "./uploads.js";
+
+const form = document.querySelector("#certify");
+const fields = form.elements;
+const [errors, preview, code] = [form.querySelector(":scope > .error"), form.querySelector("#preview"), element("div")];
+const model = new DropZone(form.querySelector("#model"), MODEL, refresh);
+const inputs = new DropZone(form.querySelector("#inputs"), DATASET, refresh);
+let previews = 0;
+
+export function useModel(id) {
+  model.adopt("The trained model", call(`models/${id}`));
+}
+
+function noise() {
+  const [clip, scale] = [parseList(fields.clip.value, "The limits"), parseList(fields.scale.value, "The scales")];
+  return { distribution: fields.distribution.value, ...(clip.length && { clip }), ...(scale.length && { scale }) };
+}
+
+function request() {
+  const question = fields.question.value;
+  return {
+    model: model.found.id,
+    inputs: { dataset: inputs.found.id, ...(fields.count.value && { count: Number(fields.count.value) }) },
+    noise: noise(),
+    methods: fields.methods.value.split(" "),
+    ...(question !== "probability" && { q: parseSome(fields.q.value, "Q") }),
+    ...(question !== "radius" && { epsilon: parseSome(fields.epsilon.value, "ε") }),
+  };
+}
+
+function drawn({ pictures, values, features, range }, epsilon) {
+  const short = (value) => String(Number(value.toPrecision(5)));
+  const captions = ["The first input", `With noise of ε = ${epsilon}`];
+  const figure = (src, at) => element("figure", {}, element("img", { src, alt: captions[at] }), element("figcaption", {}, captions[at]));
+  const first = values.slice(0, 6);
+  return [
+    pictures
+      ? element("div", { className: "pair" }, pictures.map(figure))
+      : table(["Feature", "Clean", `With ε = ${epsilon}`], first.map((pair, at) => [at, ...pair.map(short)])),
+    element("small", {}, `Its ${features.toLocaleString("en")} values run from ${range.map(short).join(" to ")}, and ε is in the same units.`),
+  ];
+}
+
+async function refresh() {
+  const [turn, question] = [++previews, fields.question.value];
+  form.querySelector("#q").hidden = question === "probability";
+  form.querySelector("#epsilon-label").textContent = question === "radius" ? "Size ε, for the preview only" : "Size ε, or several";
+  if (!model.found || !inputs.found) {
+    fill(code, element("small", {}, "Choose a model and inputs first."));
+    fill(preview, element("small", {}, "With a model and inputs, a noisy sample shows here."));
+    return;
+  }
+  try {
+    const [asked, [epsilon]] = [request(), parseSome(fields.epsilon.value, "ε")];
+    fill(code, snippets(asked));
+    const sample = await call("preview", { json: { model: asked.model, inputs: asked.inputs, noise: asked.noise, epsilon } });
+    if (turn === previews) fill(preview, drawn(sample, epsilon));
+  } catch (error) {
+    if (turn === previews) fill(preview, errorLine(error.message));
+  }
+}
+
+async function example(name) {
+  const response = await fetch(`examples/${name}`);
+  return [new File([await response.blob()], name)];
+}
+
+for (const button of form.querySelectorAll("[data-example]")) {
+  button.onclick = () =>
+    attempt(button, errors, async () => {
+      model.options.value = inputs.options.value = "";
+      model.take(await example(button.dataset.example));
+      inputs.take(await example("digits_inputs.npz"));
+    });
+}
+
+form.onchange = (event) => event.target.name && refresh();
+form.onsubmit = (event) => {
+  event.preventDefault();
+  attempt(form.querySelector(".primary"), errors, async () => {
+    await model.ready("Choose a model first, or use the example.");
+    await inputs.ready("Choose inputs first, or use the example.");
+    location.hash = `#/jobs/${(await call("certify", { json: request() })).id}`;
+  });
+};
+form.append(sameRequest(code));
+refresh();

@@ -1,0 +1,68 @@
+// Following one job, and the list of all.
+
+import { call } from "./api.js";
+import { attempt, element, errorLine, fill, notes, pause, status, table } from "./dom.js";
+import { counted } from "./numbers.js";
+import { KINDS } from "./results.js";
+
+const JOBS_A_PAGE = 20;
+const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
+export async function followJob(view, id, signal) {
+  const path = `jobs/${encodeURIComponent(id)}`;
+  const [title, state, errors, results] = [element("h1", { tabIndex: -1 }, "Job"), element("p", { role: "status" }), errorLine(), element("div")];
+  const button = (label, action, className = "") => {
+    const node = element("button", { className, onclick: () => attempt(node, errors, action) }, label);
+    return node;
+  };
+  const bar = element("progress", { ariaLabel: "Progress" });
+  const running = element("div", { hidden: true }, bar, element("p", {}, button("Cancel", () => call(`${path}/cancel`, { method: "POST" }))));
+  fill(view, title, state, running, errors, results);
+  let [job, shown] = [null, null];
+  while (!signal.aborted && !job?.ended) {
+    try {
+      job = await call(path, { headers: job ? { Prefer: "wait=0.5" } : {} });
+    } catch (error) {
+      errors.textContent = error.message + (error.isPassing ? " Trying again…" : "");
+      if (!error.isPassing) return;
+      await pause(2);
+      shown = null;
+      continue;
+    }
+    const { progress } = job;
+    const kind = KINDS[job.kind];
+    job.ended = !["queued", "running"].includes(job.status);
+    running.hidden = job.ended;
+    bar.value = job.fraction_done;
+    if (shown === `${job.status} ${progress.done}`) continue;
+    shown = `${job.status} ${progress.done}`;
+    fill(title, kind.title);
+    fill(errors, job.error);
+    fill(state, status(job.status), `: ${progress.done.toLocaleString("en")} of ${counted(progress.total, kind.unit)}. `, element("small", { className: "time" }, when(job.created_at)));
+    const about = job.notes.length > 0 && element("details", {}, element("summary", {}, "Notes"), notes(job.notes));
+    fill(results, kind.show(job, button), job.ended && about);
+  }
+}
+
+export async function listJobs(view, offset) {
+  const content = element("div");
+  fill(view, element("h1", { tabIndex: -1 }, "Jobs"), content);
+  try {
+    const { jobs, total } = await call(`jobs?offset=${offset}&limit=${JOBS_A_PAGE}`);
+    const link = (href, text) => element("a", { href }, text);
+    const rows = jobs.map((job) => [
+      link(`#/jobs/${job.id}`, KINDS[job.kind].title),
+      status(job.status),
+      counted(job.progress.total, KINDS[job.kind].unit),
+      when(job.created_at),
+    ]);
+    const turns = [
+      offset > 0 && link(`#/jobs?${Math.max(0, offset - JOBS_A_PAGE)}`, "Newer"),
+      offset + JOBS_A_PAGE < total && link(`#/jobs?${offset + JOBS_A_PAGE}`, "Older"),
+    ];
+    const list = total ? table(["Job", "Status", "Size", "Sent"], rows) : ["There are none yet. ", link("#/", "Certify a model.")];
+    fill(content, element("section", {}, list), element("p", { className: "row" }, turns));
+  } catch (error) {
+    fill(content, errorLine(error.message));
+  }
+}

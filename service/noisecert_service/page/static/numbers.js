@@ -1,0 +1,38 @@
+// Numbers as users type them, and as results are shown: rounded towards the weaker claim.
+
+export function parseList(text, name) {
+  const words = text.split(/,\s+|[;\s]+/).filter(Boolean);
+  const withComma = words.find((word) => word.includes(","));
+  if (withComma) {
+    throw new Error(`${name}: "${withComma}" could be one number or several. Use a point for decimals, and a space after each comma.`);
+  }
+  const wrong = words.find((word) => !Number.isFinite(Number(word)));
+  if (wrong) throw new Error(`${name}: "${wrong}" is not a number.`);
+  return words.map(Number);
+}
+
+export function parseSome(text, name) {
+  const values = parseList(text, name);
+  if (!values.length) throw new Error(`${name}: give a number.`);
+  return values;
+}
+
+export function parseOne(text, name) {
+  const [value, ...more] = parseSome(text, name);
+  if (more.length) throw new Error(`${name}: give one number.`);
+  return value;
+}
+
+function rounded(value, direction) {
+  if (value === null) return "–";
+  const nearest = Number(value.toPrecision(4));
+  if (direction * (nearest - value) >= 0) return String(nearest);
+  const step = 10 ** (Math.floor(Math.log10(value)) - 3);
+  return String(Number((nearest + direction * step).toPrecision(4)));
+}
+
+export const probability = (q) => rounded(q, 1);
+export const size = (epsilon, atCeiling, holdsBelow = true) =>
+  (atCeiling ? "at least " : "") + (holdsBelow || epsilon === null ? rounded(epsilon, -1) : epsilon);
+export const share = (value) => `${(Math.floor(1000 * value + 1e-9) / 10).toFixed(1)}%`;
+export const counted = (count, thing) => `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;

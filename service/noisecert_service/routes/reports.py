@@ -1,0 +1,79 @@
+"""Results to look at: a job's report, and a noisy input."""
+
+import numpy as np
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse
+from starlette.exceptions import HTTPException
+
+from noisecert.errors import NotFoundError
+from noisecert.example import example_request
+from noisecert.pictures import preview
+from noisecert.schemas.dataset import DatasetPart
+from noisecert.schemas.inputs import check_inputs
+from noisecert.schemas.job import Job
+from noisecert.schemas.model import ModelDescription
+from noisecert.schemas.samples import Preview, PreviewRequest, with_noise
+from noisecert_service.routes import openapi
+from noisecert_service.routes.bodies import JSON, read_json
+from noisecert_service.routes.models import ready_model
+from noisecert_service.routes.parameters import TheSettings, TheStore
+from noisecert_service.routes.unpacking import unpack
+from noisecert_service.store import Store
+from noisecert_service.store.works import Work
+
+router = APIRouter(tags=["reports"])
+
+
+@router.get("/jobs/{job_id}/report", response_class=HTMLResponse)
+async def get_report(job_id: str, store: TheStore) -> HTMLResponse:
+    """One self-contained HTML file, once the job has succeeded."""
+    text = await unpack(lambda: _report(store, job_id))
+    return HTMLResponse(text, headers={"Content-Disposition": f"inline; filename=noisecert-{job_id}.html"})
+
+
+@router.post(
+    "/preview",
+    openapi_extra=openapi.body(
+        {JSON: {"schema": openapi.reference(PreviewRequest), "example": example_request(epsilon=0.3)}}
+    ),
+)
+async def preview_noise(request: Request, store: TheStore, settings: TheSettings) -> Preview:
+    """An input beside one draw of the noise on it."""
+    asked = await read_json(request, PreviewRequest, settings.max_json_bytes)
+    model = await ready_model(store, asked.model, settings.upload_wait_seconds)
+    return await unpack(lambda: _preview(store, model.description(), asked))
+
+
+def _report(store: Store, job_id: str) -> str:
+    from noisecert.presenting.report import Evidence, render  # matplotlib takes a second to load
+
+    state, work = store.jobs.state(job_id), store.jobs.work(job_id)
+    job = state.job
+    if not isinstance(job, Job) or not isinstance(work, Work):
+        raise NotFoundError(f"a job of the kind {job.kind} has no report; POST /certify makes one that has")
+    if job.summary is None:
+        raise HTTPException(409, f"the job is {job.status}, and has its report only once it has succeeded")
+    evidence = Evidence(
+        name=work.model.name,
+        model=work.model.description(),
+        model_options=work.model.options,
+        request=job.request,
+        provenance=job.provenance,
+        summary=job.summary,
+        rows=store.rows.read(state),
+        input_at=lambda number: work.inputs.read(store.blobs.files, slice(number, number + 1))[0][0],
+        failure=store.rows.failure(job_id),
+        notes=job.notes,
+        classes=work.classes,
+        facts={"Job": job.id, "Finished": f"{job.finished_at:%Y-%m-%d %H:%M} UTC, on {job.device}"},
+    )
+    return render(evidence)
+
+
+def _preview(store: Store, model: ModelDescription, asked: PreviewRequest) -> Preview:
+    shape = model.input_shape
+    if isinstance(asked.inputs, DatasetPart):
+        x = store.datasets.read_for_model(asked.inputs.model_copy(update={"count": 1}), shape, model.classes).x[0]
+    else:
+        x = check_inputs(asked.inputs, shape)[0]
+    return preview(x, with_noise(x, shape, asked.noise, asked.epsilon, np.random.default_rng(0))[0], shape)

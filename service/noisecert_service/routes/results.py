@@ -1,0 +1,54 @@
+"""A job's rows, as JSON or CSV. They are sent as they are read, so a large job costs the API no memory."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
+
+from noisecert.errors import InvalidRequestError
+from noisecert.presenting.spreadsheet import as_csv
+from noisecert.schemas.base import Record
+from noisecert.schemas.job import INLINE_ROWS, BoundsJob, TrainJob
+from noisecert.schemas.linear import BoundsPage, BoundsRow
+from noisecert.schemas.results import ResultPage, Row
+from noisecert_service.routes import openapi
+from noisecert_service.routes.parameters import Offset, TheStore
+from noisecert_service.store.works import Work
+
+router = APIRouter(tags=["jobs"])
+
+
+@router.get("/jobs/{job_id}/results", response_model=ResultPage | BoundsPage, responses=openapi.file_of("text/csv"))
+def get_results(
+    job_id: str,
+    store: TheStore,
+    offset: Offset = 0,
+    limit: Annotated[
+        int | None, Query(ge=1, le=100_000, description="By default 1,000 as JSON, and all as CSV.")
+    ] = None,
+    format: Literal["json", "csv"] = "json",
+) -> StreamingResponse:
+    """Rows in their final order. They can be read while the job runs."""
+    state = store.jobs.state(job_id)
+    if isinstance(state.job, TrainJob):
+        raise InvalidRequestError(f"a training job has no rows; GET /jobs/{job_id} has its history")
+    if format == "json":
+        page = _as_json(store.rows.read(state, offset, limit or INLINE_ROWS), state.readable_rows)
+        return StreamingResponse(page, media_type="application/json")
+    work = store.jobs.work(job_id)
+    kind, classes = (
+        BoundsRow if isinstance(state.job, BoundsJob) else Row,
+        work.classes if isinstance(work, Work) else {},
+    )
+    headers = {"Content-Disposition": f"attachment; filename=noisecert-{state.job.id}.csv"}
+    return StreamingResponse(as_csv(kind, store.rows.read(state, offset, limit), classes), 200, headers, "text/csv")
+
+
+def _as_json(rows: Iterator[Record], total: int) -> Iterator[bytes]:
+    yield b'{"results":['
+    for number, some in enumerate(iter(lambda: list(islice(rows, INLINE_ROWS)), [])):
+        yield b"," * (number > 0) + to_json(some, inf_nan_mode="null")[1:-1]
+    yield b'],"total":%d}' % total

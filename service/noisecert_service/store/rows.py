@@ -1,0 +1,58 @@
+"""A job's rows, which are stored and read a chunk at a time."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from redis.client import Pipeline
+
+from noisecert.schemas.job import INLINE_ROWS, AnyJob, BoundsJob, TrainJob
+from noisecert.schemas.linear import BoundsRow
+from noisecert.schemas.results import Row
+from noisecert.schemas.samples import Failure
+from noisecert_service.store.jobs import Jobs, State, unknown_job
+from noisecert_service.store.records import Space, decode, encode
+
+
+class Rows:
+    def __init__(self, space: Space, jobs: Jobs) -> None:
+        self._space, self._redis, self._jobs = space, space.redis, jobs
+
+    def job_with_first(self, job_id: str) -> AnyJob:
+        state = self._jobs.state(job_id)
+        if isinstance(state.job, TrainJob):
+            return state.job
+        return state.job.model_copy(update={"results": list(self.read(state, 0, INLINE_ROWS))})
+
+    def read(self, state: State, offset: int = 0, limit: int | None = None) -> Iterator[Any]:
+        first, skipped = divmod(offset, state.rows_per_chunk)
+        rows = (row for chunk in range(first, state.readable) for row in self.chunk(state.job, chunk))
+        return islice(rows, skipped, limit and skipped + limit)
+
+    def chunk(self, job: AnyJob, number: int) -> list[Any]:
+        if (stored := self._redis.hget(self._key(job.id), str(number))) is None:
+            raise unknown_job(job.id)
+        return list(map((BoundsRow if isinstance(job, BoundsJob) else Row).model_validate, decode(stored)))
+
+    def has_chunk(self, job_id: str, number: int) -> bool:
+        return bool(self._redis.hexists(self._key(job_id), str(number)))
+
+    def count_chunks(self, job_id: str) -> int:
+        return int(self._redis.hlen(self._key(job_id)))
+
+    def put(self, job_id: str, number: int, rows: Sequence[Row | BoundsRow], transaction: Pipeline) -> None:
+        transaction.hset(self._key(job_id), str(number), encode(rows))
+
+    def failure(self, job_id: str) -> Failure | None:
+        stored = self._redis.get(self._space.key("failure", job_id))
+        return None if stored is None else Failure.model_validate(decode(stored))
+
+    def has_failure(self, job_id: str) -> bool:
+        return bool(self._redis.exists(self._space.key("failure", job_id)))
+
+    def put_failure(self, job_id: str, failure: Failure, transaction: Pipeline) -> None:
+        """A job keeps the first that is found."""
+        transaction.set(self._space.key("failure", job_id), encode(failure), nx=True)
+
+    def _key(self, job_id: str) -> str:
+        return self._space.key("rows", job_id)

@@ -1,0 +1,166 @@
+"""No image is built. Its install steps and its service's command run as plain processes, in fresh environments."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import tomllib
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+import noisecert
+from benchmarks.served import environment
+from tests.support.files import DIGITS, DIGITS_INPUTS, ROOT, program
+from tests.support.server import eventually
+
+CPU = ("-f", "docker-compose.yml", "-f", "docker/compose.cpu.yml")
+
+
+def services(*files, **settings):
+    command = [program("docker-compose"), *files, "--env-file", os.devnull, "config", "--format", "json"]
+    return json.loads(subprocess.check_output(command, cwd=ROOT, env=environment(**settings)))["services"]
+
+
+def instructions(service):
+    """Of each stage of the service's Dockerfile."""
+    text = (ROOT / service["build"]["dockerfile"]).read_text().replace("\\\n", " ")
+    stages = re.split(r"^FROM .*\n", text, flags=re.MULTILINE)[1:]
+    return [re.findall(r"^([A-Z]+) +(.*)", stage, re.MULTILINE) for stage in stages]
+
+
+def install(service, folder):
+    """The build stage, with the environment in `folder` in place of /opt/noisecert."""
+    context, source = folder / "context", folder / "source"
+    for kept in re.findall("^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
+        copy(ROOT / kept, context / kept)
+    path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "PIP_COMPILE": "0", "PIP_QUIET": "1"}
+    for word, rest in instructions(service)[0]:
+        if word == "COPY":
+            for name in shlex.split(rest)[:-1]:
+                copy(context / name, source / Path(name).name)
+        elif word == "RUN":
+            command = rest.replace("/opt/noisecert", str(folder / "env"))
+            subprocess.run(command, shell=True, cwd=source, env=os.environ | path, check=True)
+    return folder / "env/bin"
+
+
+def copy(source, target):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        shutil.copytree(source, target, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    else:
+        shutil.copy(source, target)
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+def answers(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(url, trust_env=False).status_code
+
+
+@pytest.fixture
+def start():
+    def start(command, folder, **settings):
+        folder.mkdir(exist_ok=True)
+        started.append(subprocess.Popen(command, cwd=folder, **settings))
+        return started[-1]
+
+    started = []
+    yield start
+    for process in reversed(started):
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(2)
+        process.kill()
+        process.wait()
+
+
+def test_hadolint_passes():
+    assert subprocess.run([program("hadolint"), *(ROOT / "docker").glob("*.Dockerfile")]).returncode == 0
+
+
+def test_only_the_api_is_published_and_only_the_default_asks_for_cards():
+    gpu, cpu = services(), services(*CPU)
+    published = {name: [port["host_ip"] for port in each.get("ports", [])] for name, each in gpu.items()}
+    assert published == {"api": ["127.0.0.1"], "redis": [], "worker": []}
+    (devices,) = gpu["worker"]["deploy"]["resources"]["reservations"]["devices"]
+    assert (devices["capabilities"], devices["count"], cpu["worker"].get("deploy")) == (["gpu"], -1, None)
+    assert {dict(instructions(gpu[name])[1])["USER"] for name in ("api", "worker")} == {"10001"}
+
+
+def test_the_api_image_has_every_dependency_but_those_of_models():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    listed = re.findall(r"^[\w-]+", (ROOT / "docker/api-requirements.txt").read_text(), re.MULTILINE)
+    left_out = {re.match(r"[\w-]+", each)[0] for each in declared} - set(listed)
+    assert left_out == {"torch", "onnx", "onnxruntime", "scipy", "pandas"}
+
+
+def test_the_services_certify_together_through_an_object_store(tmp_path, start):
+    weed, redis_server, config = program("weed"), program("redis-server"), services(*CPU, api_keys="key")
+    programs = {name: install(config[name], tmp_path / name) for name in ("api", "worker")}
+    assert subprocess.run([programs["api"] / "python", "-c", "import torch"], capture_output=True).returncode == 1
+
+    api, redis, *ports = free_ports(10)
+    parts = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
+    flags = [f"-{part}={port}" for part, port in zip(parts, ports, strict=True)]
+    local = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=16"]
+    identity = {"AWS_ACCESS_KEY_ID": "name", "AWS_SECRET_ACCESS_KEY": "se+cr/et"}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    seaweed = [weed, "server", "-dir=.", "-s3", "-s3.port.iceberg=0", *local, *flags]
+    start(seaweed, tmp_path / "s3", env=os.environ | identity, **quiet)
+    blobs = f"s3://blobs/noisecert?endpoint_url=http://127.0.0.1:{ports[0]}&key=name&secret=se+cr/et"
+
+    def here(text):
+        moves = {"redis:6379": "127.0.0.1:6379", "0.0.0.0": "127.0.0.1", "6379": str(redis), "8000": str(api)}
+        return re.sub("|".join(map(re.escape, moves)), lambda found: moves[found[0]].replace("6379", str(redis)), text)
+
+    def as_service(name, command):
+        own = {"PATH": str(programs[name]), "HOME": str(tmp_path / name), "NOISECERT_BLOB_URL": blobs}
+        variables = {key: here(value) for key, value in config[name]["environment"].items()}
+        return {
+            "args": [*map(here, command)],
+            "env": variables | own | {"OMP_NUM_THREADS": "1", "AWS_EC2_METADATA_DISABLED": "true"},
+        }
+
+    def is_healthy(name):
+        check = json.loads(dict(instructions(config[name])[1])["HEALTHCHECK"].partition("CMD")[2])
+        return subprocess.run(**as_service(name, check), capture_output=True).returncode == 0
+
+    start(
+        [redis_server, *map(here, config["redis"]["command"][1:]), "--bind", "127.0.0.1"], tmp_path / "redis", **quiet
+    )
+    assert [is_healthy(name) for name in programs] == [False, False]
+    for name in programs:
+        service = as_service(name, config[name]["command"])
+        start(service["args"], tmp_path / name, env=service["env"])
+    eventually(
+        lambda: answers(f"http://127.0.0.1:{api}/health/ready") == 200 and answers(f"http://127.0.0.1:{ports[0]}")
+    )
+    assert [is_healthy(name) for name in programs] == [True, True]
+
+    client, asked = noisecert.Client(f"127.0.0.1:{api}", "key", trust_env=False), {"methods": "sharp", "q": 0.001}
+    report = client.certify(DIGITS, DIGITS_INPUTS, **asked)
+    expected = noisecert.certify(DIGITS, noisecert.load_inputs(DIGITS_INPUTS), device="cpu", **asked)
+    assert report.summary == expected.summary
+    assert "<svg" in client.html_report(report.job)
+    assert client.download_model(client.job(report.job).request.model) == DIGITS.read_bytes()
+    assert answers(f"http://127.0.0.1:{api}/static/main.js") == 200
+    assert not list(tmp_path.glob("*/.local/share/noisecert/blobs"))
+
+    without_cards = subprocess.run(
+        **as_service("worker", services()["worker"]["command"])
+        | {"env": service["env"] | {"CUDA_VISIBLE_DEVICES": ""}},
+        capture_output=True,
+    )
+    assert (without_cards.returncode, b"0 CUDA devices" in without_cards.stderr) == (2, True)

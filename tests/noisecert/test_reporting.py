@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+import noisecert
+from noisecert.failures import find_failure
+from noisecert.presenting.digest import digest
+from noisecert.schemas import wording
+from noisecert.schemas.request import METHOD_NAMES
+from tests.support import graphs
+from tests.support.files import DIGITS
+
+LARGER_WINS = graphs.dense([(np.eye(2), np.zeros(2))])
+X = [[1, 0], [0.2, 0], [0, 3]]
+
+
+@pytest.mark.parametrize(
+    ("asked", "words"),
+    [
+        (
+            {"epsilon": 0.3, "q": 0.01},
+            "For 2 of 3 inputs, it is proved that under uniform noise of half-width 0.3, "
+            "the prediction changes with probability at most 0.01.",
+        ),
+        ({"epsilon": 0.3, "q": 0.01, "methods": "monte-carlo"}, "sampling shows, at confidence 0.999 for each,"),
+        ({"epsilon": 0.3, "methods": "crown"}, "the prediction cannot change."),
+        ({"epsilon": 0.3, "methods": "crown", "norm": 2}, "any disturbance of ℓ2 length 0.3, the prediction cannot"),
+        (
+            {"epsilon": 0.3, "noise": "gaussian"},
+            "Gaussian noise of standard deviation 0.3, the prediction changes with at most each input's own",
+        ),
+        (
+            {"target": "runner-up"},
+            "the runner-up class catches up with probability at most 0.01; other classes are NOT ruled out.",
+        ),
+        (
+            {"noise": {"clip": [0, 3], "scale": [1, 2]}},
+            "clipped uniform noise of each input's own certified half-width",
+        ),
+        ({"epsilon": 0.1, "noise": {"scale": [1, 2]}}, "0.1 times each feature's scale"),
+        ({"epsilon": 99, "q": 0.01}, "No input was certified (3 unknown)."),
+        ({"methods": "rare-event", "epsilon": 5}, "No input was certified (3 estimated)."),
+    ],
+)
+def test_the_finding_claims_what_the_rows_do(asked, words):
+    assert words in noisecert.certify(LARGER_WINS, X, **asked).finding
+
+
+def test_a_proof_leads_even_where_sampling_certifies_more():
+    report = noisecert.certify(LARGER_WINS, X, methods=["monte-carlo", "crown"], epsilon=0.55, q=0.05)
+    assert [entry.counts["certified"] for entry in report.summary] == [2, 1]
+    assert report.finding.startswith("For 1 of 3 inputs, it is proved")
+
+
+def test_numbers_are_rounded_towards_the_weaker_claim():
+    shown = wording.size(0.129999), wording.size(0.129999, holds_below=False), wording.probability(0.0100001)
+    assert (*shown, wording.share(0.99999)) == ("0.1299", "0.129999", "0.01001", "99.9%")
+
+
+@pytest.mark.parametrize("asked", [{"q": 0.01}, {"epsilon": 0.6}, {"epsilon": 0.15, "q": 0.01}])
+def test_the_weakest_input_comes_first(asked):
+    report = noisecert.certify(LARGER_WINS, X, **asked)
+    assert digest(report.summary, report.results).weakest[0].input == 1
+
+
+@pytest.mark.parametrize(
+    "asked", [{"q": [0.1, 0.01]}, {"epsilon": [0.1, 0.9]}, {"epsilon": [0.1, 0.9], "q": [0.1, 0.01]}]
+)
+def test_every_question_has_two_plots_that_tell_sampling_from_proof(digits, asked):
+    x = digits[0][:3]
+    html = noisecert.html_report(
+        noisecert.certify(DIGITS, x, methods=METHOD_NAMES[1:-1], samples=3000, **asked), DIGITS, x
+    )
+    plots = html.split("<svg")[1:]
+    assert [("(sampled)" in plot, "(proved)" in plot) for plot in plots] == [(True, True)] * 2
+    assert html.count("data:image/png") >= 6
+
+
+def test_a_report_of_nothing_certified_still_opens():
+    assert "No input was certified" in noisecert.html_report(
+        noisecert.certify(LARGER_WINS, X, labels=[1, 1, 0]), LARGER_WINS, X
+    )
+
+
+def test_a_failing_sample_fails_and_lies_within_the_noise():
+    noise = noisecert.Noise(scale=[1, 0])
+    report = noisecert.certify(LARGER_WINS, X, methods="monte-carlo", epsilon=0.3, noise=noise)
+    failure = find_failure(noisecert.load(LARGER_WINS), noise, report.results, np.array(X))
+    assert (failure.input, failure.changed_to, failure.noisy[1]) == (1, 1, 0)
+    assert -0.1 <= failure.noisy[0] < 0
+
+
+def test_a_report_is_not_joined_to_other_inputs():
+    with pytest.raises(noisecert.InvalidRequestError, match="other inputs"):
+        noisecert.html_report(noisecert.certify(LARGER_WINS, X, methods="crown"), LARGER_WINS, X[::-1])

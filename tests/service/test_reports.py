@@ -1,0 +1,71 @@
+import csv
+from html.parser import HTMLParser
+from io import StringIO
+
+import numpy as np
+import pytest
+
+from tests.support import graphs
+from tests.support.server import SMALL, WAIT, problem
+
+HOSTILE = ['<img src=x onerror="alert(1)">', "=HYPERLINK(1);@SUM(1)"]
+
+
+def tags(html):
+    found = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: found.append((tag, dict(attributes)))
+    parser.feed(html)
+    return found
+
+
+@pytest.fixture(scope="module")
+def hostile(server):
+    table = StringIO()
+    csv.writer(table).writerows([["<script>", "-2+3", "label"], [1, 0, HOSTILE[0]], [0, 1, HOSTILE[1]]])
+    model = graphs.dense([(np.eye(2), np.zeros(2))])
+    files = {"model": ("</title><script>=1\r\nX: y;.onnx", model), "inputs": ("<script>.csv", table.getvalue())}
+    return server.http.post("/certify", files=files, data={"options": '{"threshold": null}'}, headers=WAIT).json()
+
+
+def test_names_stay_text_in_the_report_which_needs_no_other_file(http, hostile):
+    response = http.get(f"/jobs/{hostile['id']}/report")
+    found = tags(response.text)
+    assert "&lt;img src=x onerror" in response.text
+    assert not {"script", "img", "iframe"} & {tag for tag, _ in found}
+    links = [value for _, each in found for name, value in each.items() if name.endswith(("src", "href"))]
+    assert all(link.startswith(("#", "data:")) for link in links)
+    assert response.headers["content-disposition"] == f"inline; filename=noisecert-{hostile['id']}.html"
+    assert all(value in response.text for value in (hostile["provenance"]["model_sha256"], "A failing sample"))
+
+
+def test_the_csv_file_has_the_rows_and_no_formula(http, hostile):
+    response = http.get(f"/jobs/{hostile['id']}/results?format=csv")
+    table = list(csv.DictReader(StringIO(response.content.decode("utf-8-sig"))))
+    assert [(line["method"], float(line["epsilon"])) for line in table] == [
+        (row["method"], row["epsilon"]) for row in hostile["results"]
+    ]
+    assert [line["label_name"] for line in table[1:3]] == [HOSTILE[0], "'=HYPERLINK(1);'@SUM(1)"]
+    assert [float(table[1][f"interval_{end}"]) for end in ("low", "high")] == hostile["results"][1]["interval"]
+    assert len(http.get(f"/jobs/{hostile['id']}/results?format=csv&offset=1&limit=2").text.splitlines()) == 3
+
+
+def test_a_report_of_10000_inputs_is_small(client):
+    job = client.wait(
+        client.submit("example", np.random.default_rng(0).random((10_000, 784)), methods=["ibp", "crown"], epsilon=0.01)
+    )
+    assert len(client.html_report(job).encode()) < 200_000
+    assert len(client.csv(job).splitlines()) == 20_001
+
+
+def test_an_unfinished_job_has_no_report(server, http):
+    running = server.running()
+    http.post(f"{running}/cancel")
+    assert "cancelled" in problem(http.get(f"{running}/report"), 409)
+
+
+def test_a_preview_has_the_noise_that_was_asked(http):
+    request = {"model": "example", "inputs": SMALL["inputs"], "epsilon": 0.5, "noise": {"clip": [0, 0.25]}}
+    shown = http.post("/preview", json=request).json()
+    noisy = [value for _, value in shown["values"]]
+    assert (min(noisy), max(noisy), len(set(shown["pictures"]))) == (0, 0.25, 2)

@@ -1,0 +1,104 @@
+"""The compute child's side: it answers calls until its worker goes."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from ctypes import Structure, c_bool, c_double, c_int64
+from functools import partial
+from multiprocessing.connection import Connection
+
+from noisecert import progress
+from noisecert.errors import NoisecertError
+from noisecert_service.logs import start_logging
+from noisecert_service.settings import Settings
+from noisecert_workers.allowance import volunteer_for_oom_kill
+
+_log = logging.getLogger(__name__)
+
+
+class Gauges(Structure):
+    """In memory that a worker shares with its child."""
+
+    _fields_ = (
+        ("fraction_done", c_double),
+        ("is_unwanted", c_bool),
+        ("memory_used", c_int64),
+        ("memory_total", c_int64),
+    )
+
+
+class _Unwanted(BaseException):
+    """Unwinds the call in hand."""
+
+
+def serve(pipe: Connection, gauges: Gauges, settings: Settings) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)  # the worker decides when its child stops
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    volunteer_for_oom_kill()
+    start_logging(settings.log_level)
+    from noisecert_workers.compute import Computer
+
+    try:
+        computer = Computer(settings)
+    except NoisecertError as error:
+        pipe.send(error)
+        return
+    gauges.memory_used, gauges.memory_total = computer.memory()
+    threading.Thread(target=_watch_memory, args=(gauges, computer.memory), daemon=True).start()
+    pipe.send(computer.device_name)
+    while True:
+        try:
+            call = pipe.recv()
+        except EOFError:
+            return
+        pipe.send(_answer(partial(computer.answer, call), gauges))
+
+
+def _answer(compute: Callable[[], object], gauges: Gauges) -> object:
+    def note(fraction: float) -> None:
+        gauges.fraction_done = fraction
+        if gauges.is_unwanted:
+            raise _Unwanted
+
+    try:
+        with progress.listening(note):
+            return compute()
+    except _Unwanted:
+        return None
+    except NoisecertError as error:
+        return error
+    except MemoryError:
+        return NoisecertError("the worker ran out of memory")
+    except OSError as error:
+        _log.exception("the storage failed")
+        return storage_error(error)
+    except Exception as error:
+        _log.exception("the computation met an error")
+        return BrokenChildError(f"the worker met a {type(error).__name__}; its log has the details")
+
+
+class BrokenChildError(NoisecertError):
+    """After an unforeseen error, such as one of CUDA's, the process cannot be trusted with another job."""
+
+
+def storage_error(error: OSError) -> NoisecertError:
+    return NoisecertError(
+        f"the worker cannot use its storage ({error.strerror or 'a file is missing'}); tell the operator"
+    )
+
+
+def _watch_memory(gauges: Gauges, memory: Callable[[], tuple[int, int]]) -> None:
+    while True:
+        time.sleep(1)
+        gauges.memory_used, gauges.memory_total = memory()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
