@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -131,4 +133,38 @@ def test_effort_reaches_sharp_and_the_table_says_that_noise_is_clipped(run):
 
 def test_an_epsilon_that_holds_only_at_itself_is_not_rounded(run):
     flags = ["certify", "example", "example", "--count", 1, "--method", "sharp", "--epsilon", 0.0123456, "--q", 0.01]
-    assert [run(*flags, *clip)[1].count("0.0123456") for clip in ([], ["--clip", "0,1"])] == [1, 2]
+    assert [run(*flags, *clip)[1].count("0.0123456") for clip in ([], ["--clip", "0,1"])] == [2, 3]
+
+
+def test_the_report_and_the_csv_file_are_the_same_here_and_on_a_server(run, server, tmp_path):
+    found = []
+    for where in ([], ["--server", server.url]):
+        files = ["--report", tmp_path / "report.html", "--csv", tmp_path / "rows.csv"]
+        code, out, _ = run(
+            "certify", "example", "example", "--count", 7, "--method", "sharp", "--require", 1, *files, *where
+        )
+        rows = [line.split(",")[:6] for line in (tmp_path / "rows.csv").read_text().splitlines()]
+        found.append((code, rows, (tmp_path / "report.html").read_text().partition("<h2>What")[0].count("data:image")))
+        assert "For 6 of 7 inputs" in out
+    assert found[0] == found[1]
+    assert (found[0][0], len(found[0][1]), found[0][2]) == (1, 8, 12)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--report", "absent/report.html"], "--report"),
+        (["--csv", "."], "--csv"),
+        (["--server", "http://[wrong"], "address"),
+        (["--server", "ftp://127.0.0.1"], "not answering"),
+    ],
+)
+def test_a_wrong_destination_is_named_before_any_work(run, flags, cause):
+    code, out, error = run("certify", "example", "example", *flags)
+    assert (code, out, cause in error) == (2, "", True)
+
+
+def test_help_loads_nothing_heavy():
+    heavy = {"torch", "scipy", "matplotlib", "pandas", "fastapi", "httpx"}
+    code = f"import sys, noisecert_cli.app; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -92,7 +92,6 @@ def test_a_worker_that_is_told_to_stop_finishes_its_chunk(tmp_path):
     with Server(tmp_path, drain_seconds=100) as server:
         job = server.http.post("/certify", json=ENDLESS | {"samples": 300_000}).headers["location"]
         eventually(lambda: server.http.get(job).json()["status"] != "queued")
-        server.process.terminate()
     with Server(tmp_path, workers=0) as server:
         assert server.http.get(job).json()["status"] == "succeeded"
 

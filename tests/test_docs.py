@@ -1,0 +1,51 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.served import environment
+from noisecert_service.settings import Settings
+from tests.support.files import ROOT, program
+
+PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [
+        ("README.md", '"finding":"For 19 of 20 inputs, it is proved'),
+        ("docs/example-images.md", "noise of half-width 0.3, the prediction changes with probability at most 1e-09"),
+        ("docs/example-sensors.md", "Gaussian noise of each input's own certified standard deviation"),
+    ],
+)
+def test_the_commands_and_code_run(page, printed, server, tmp_path):
+    """In one Python process and its shells. `make demo` has its own test, so `make` only says what it would do."""
+    program("curl")
+    (tmp_path / "models").symlink_to(ROOT / "models")
+    text = (ROOT / page).read_text().replace("localhost:8000", server.url.removeprefix("http://"))
+    steps = ["import subprocess"]
+    for language, code in re.findall(r"^```(sh|python)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+        script = re.sub("^make ", f"make --dry-run -C '{ROOT}' ", code, flags=re.MULTILINE)
+        steps.append(code if language == "python" else f"subprocess.run(['sh', '-ec', {script!r}], check=True)")
+    variables = environment() | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "COLUMNS": "400"}
+    assert printed in subprocess.check_output(
+        [sys.executable, "-c", "\n".join(steps)], cwd=tmp_path, env=variables, text=True
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall("^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_every_setting_is_described():
+    text = (ROOT / "docs/operations.md").read_text()
+    assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in text] == []
