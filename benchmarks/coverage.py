@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -28,6 +28,7 @@ class Case:
     noise: dict[str, Any]
     rate: Callable[[float], float]
     """The true one, for each epsilon."""
+    device: str = "auto"
 
     @cached_property
     def model(self) -> noisecert.Model:
@@ -40,7 +41,7 @@ class Case:
 
     def ask(self, **options: Any) -> noisecert.Row:
         x = np.zeros((1, self.features))
-        return noisecert.certify(self.model, x, noise=self.noise, device="cpu", **options).results[0]
+        return noisecert.certify(self.model, x, noise=self.noise, device=self.device, **options).results[0]
 
 
 CASES = {
@@ -89,11 +90,13 @@ def main() -> None:
     flags.add_argument("--seeds", type=int, default=3000)
     flags.add_argument("--rare-seeds", type=int, default=100)
     flags.add_argument("--confidence", type=float, default=0.9)
+    flags.add_argument("--device", default="auto")
     asked = flags.parse_args()
+    cases = {name: replace(case, device=asked.device) for name, case in CASES.items()}
 
     found = {
         (name, question): wrong_answers(case, question, asked.seeds, asked.confidence)
-        for name, case in CASES.items()
+        for name, case in cases.items()
         for question in QUESTIONS
     }
     table = [[*key, *(f"{count / asked.seeds:.1%}" for count in wrong)] for key, wrong in found.items()]
@@ -101,7 +104,7 @@ def main() -> None:
     exact = binom.cdf(binom.ppf(1 - asked.confidence, SAMPLES, Q) - 1, SAMPLES, NEAR_Q)
     spread = binom.std(asked.seeds, exact) / asked.seeds
     print(f"With perfect draws, {exact:.1%} of the verdicts are wrong, give or take {spread:.1%}.\n")
-    table = [[name, *estimates(case, asked.rare_seeds, asked.confidence)] for name, case in CASES.items()]
+    table = [[name, *estimates(case, asked.rare_seeds, asked.confidence)] for name, case in cases.items()]
     print_table(["noise", "least estimate / 1e-9", "mean", "largest", "interval misses"], table)
     if max(max(wrong[1:]) for wrong in found.values()) > binom.isf(1e-4, asked.seeds, 1 - asked.confidence):
         raise SystemExit("sampled answers were wrong more often than they claim")

@@ -69,10 +69,12 @@ def step(folder: Path, device: torch.device) -> None:
     print_table(["network", "batch", "`ibp`, ms", "`proven-ibp`, ms", "ratio"], table)
 
 
-def compare(folder: Path, device: torch.device, method: str, schedule: str, count: int) -> list[str]:
+def compare(folder: Path, device: torch.device, method: str, schedule: str, count: int, keep: Path | None) -> list[str]:
     (x, y), (test, truth) = mnist(folder, "train"), mnist(folder, "test")
     images = slice(SHORT_IMAGES if schedule == "trial" else None)
     result = trained((x[images], y[images]), device, method=method, **SCHEDULES[schedule])
+    if keep:
+        result.save(keep / f"{method}.onnx")
     slope = "zero" if "ibp" in method else "adaptive"
     asked = {"methods": METHODS, "lower_slope": slope, "samples": _DRAWS, **QUESTION}
     report = noisecert.certify(result.model, test[:count], labels=truth[:count], device=device, **asked)
@@ -86,12 +88,15 @@ def main() -> None:
     flags.add_argument("--schedule", choices=SCHEDULES, default="trial", help="for compare")
     flags.add_argument("--methods", nargs="+", choices=get_args(TrainingMethod), default=get_args(TrainingMethod))
     flags.add_argument("--inputs", type=int, default=1000, help="the test images that are certified")
+    flags.add_argument("--keep", type=Path, help="a folder for the trained models")
     asked = flags.parse_args()
     print_machine(asked.device)
     if asked.part != "compare":
         (trial if asked.part == "trial" else step)(asked.data, asked.device)
         return
-    rows = (compare(asked.data, asked.device, method, asked.schedule, asked.inputs) for method in asked.methods)
+    rows = (
+        compare(asked.data, asked.device, method, asked.schedule, asked.inputs, asked.keep) for method in asked.methods
+    )
     print_table(["training", "clean", *(f"`{method}`" for method in METHODS)], rows)
 
 

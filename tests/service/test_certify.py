@@ -96,3 +96,11 @@ def test_table_7(server):
     assert (means >= [0.2071, 0.2381, 0.2922]).all()
     for row in map(noisecert.Row.model_validate, rows):
         assert not truth.is_contradicted(lambda noisy: graphs.run(content, noisy), x[row.input], row, draws=20_000)
+
+
+def test_the_robust_example_certifies_noise_that_the_plain_one_does_not(client, http, digits):
+    asked = {"labels": digits[1], "methods": "ibp", "epsilon": 0.3}
+    plain, robust = (client.certify(name, digits[0], **asked).summary[0] for name in ("example", "example-robust"))
+    assert (plain.certified_share, robust.certified_share >= 0.8) == (0, True)
+    request = {"model": "example-robust", "inputs": digits[0][:1].tolist(), "methods": "ibp"}
+    assert http.post("/certify", json=request, headers=WAIT).json()["status"] == "succeeded"
