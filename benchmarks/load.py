@@ -75,12 +75,12 @@ def polling(device: str) -> Lines:
 
 def sharing(device: str) -> Lines:
     with service(device, 1) as (_, one), service(device, 2) as (_, two):
-        x = digits(10_000)
+        x = digits(4000)
         times = [
             [seconds_of(client.wait(client.submit("example", x, **_LARGE))) for client in (one, two)] for _ in range(3)
         ]
     alone, shared = map(statistics.median, zip(*times, strict=True))
-    yield "10,000 inputs on one worker and on two, seconds", f"{alone:.1f}, {shared:.1f}: {alone / shared:.2f} times"
+    yield "4,000 inputs on one worker and on two, seconds", f"{alone:.1f}, {shared:.1f}: {alone / shared:.2f} times"
 
 
 def cancelling(device: str) -> Lines:

@@ -1,6 +1,7 @@
 """The paper's Tables 2 to 6, with `sharp` added, on networks of the same shapes that this script trains."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,43 +24,47 @@ class Table(NamedTuple):
     """As Weng et al. count them: the last is that of the scores."""
     width: int
     radii: dict[str, list[float]]
-    """The paper's."""
+    seconds: dict[str, list[float]]
+    """Both are the paper's."""
 
 
 def _table(data: str, layers: int, width: int, *rows: list[float]) -> Table:
-    return Table(data, layers, width, dict(zip(["proven", "i-proven", "monte-carlo"], rows, strict=True)))
+    """As in the paper, each method has a row of radii and then a row of seconds."""
+    names = ["proven", "i-proven", "monte-carlo"]
+    radii, seconds = (dict(zip(names, rows[first::2], strict=True)) for first in (0, 1))
+    return Table(data, layers, width, radii, seconds)
 
 
 TABLES = {
     2: _table(
         "MNIST", 2, 1024,
-        [0.0292, 0.0300, 0.0304, 0.0309, 0.0313, 0.0319],
-        [0.0757, 0.0888, 0.0953, 0.1034, 0.1076, 0.1120],
-        [0.3691, 0.4977, 0.5543, 0.6843, 0.6958, 0.7858],
+        [0.0292, 0.0300, 0.0304, 0.0309, 0.0313, 0.0319], [0.48] * 6,
+        [0.0757, 0.0888, 0.0953, 0.1034, 0.1076, 0.1120], [0.91, 0.49, 0.49, 0.49, 0.50, 0.49],
+        [0.3691, 0.4977, 0.5543, 0.6843, 0.6958, 0.7858], [234, 4.8, 2.6, 1.7, 1.6, 1.5],
     ),
     3: _table(
         "MNIST", 3, 1024,
-        [0.0223, 0.0226, 0.0227, 0.0228, 0.0229, 0.0231],
-        [0.0640, 0.0745, 0.0797, 0.0860, 0.0893, 0.0926],
-        [0.4480, 0.5745, 0.6431, 0.7780, 0.8295, 0.8923],
+        [0.0223, 0.0226, 0.0227, 0.0228, 0.0229, 0.0231], [0.90] * 6,
+        [0.0640, 0.0745, 0.0797, 0.0860, 0.0893, 0.0926], [1.0, 0.91, 0.92, 0.91, 0.90, 0.91],
+        [0.4480, 0.5745, 0.6431, 0.7780, 0.8295, 0.8923], [525, 7.8, 3.4, 2.0, 1.8, 1.7],
     ),
     4: _table(
         "MNIST", 4, 1024,
-        [0.0083, 0.0084, 0.0084, 0.0084, 0.0084, 0.0084],
-        [0.0299, 0.0347, 0.0370, 0.0398, 0.0413, 0.0428],
-        [0.3619, 0.4884, 0.5566, 0.6647, 0.7369, 0.8141],
+        [0.0083, 0.0084, 0.0084, 0.0084, 0.0084, 0.0084], [1.5, 1.5, 1.6, 1.6, 1.6, 1.5],
+        [0.0299, 0.0347, 0.0370, 0.0398, 0.0413, 0.0428], [1.7, 1.6, 1.6, 1.6, 1.6, 1.6],
+        [0.3619, 0.4884, 0.5566, 0.6647, 0.7369, 0.8141], [810, 11, 3.8, 1.9, 1.7, 1.6],
     ),
     5: _table(
         "CIFAR-10", 5, 2048,
-        [0.0018] * 6,
-        [0.0123, 0.0141, 0.0150, 0.0161, 0.0166, 0.0171],
-        [0.1477, 0.2213, 0.2734, 0.3350, 0.4423, 0.4756],
+        [0.0018] * 6, [14] * 6,
+        [0.0123, 0.0141, 0.0150, 0.0161, 0.0166, 0.0171], [14] * 6,
+        [0.1477, 0.2213, 0.2734, 0.3350, 0.4423, 0.4756], [5013, 61, 20, 10, 9.3, 8.5],
     ),
     6: _table(
         "CIFAR-10", 7, 1024,
-        [0.0018] * 6,
-        [0.0128, 0.0147, 0.0157, 0.0168, 0.0174, 0.0179],
-        [0.2157, 0.2982, 0.3346, 0.4751, 0.5351, 0.7140],
+        [0.0018] * 6, [4.1] * 6,
+        [0.0128, 0.0147, 0.0157, 0.0168, 0.0174, 0.0179], [4.5, 4.2, 4.2, 4.2, 4.2, 4.2],
+        [0.2157, 0.2982, 0.3346, 0.4751, 0.5351, 0.7140], [1438, 18, 5.9, 2.4, 2.0, 1.7],
     ),
 }  # fmt: skip
 
@@ -119,17 +124,25 @@ def main() -> None:
             sets = whole_cifar(asked.cifar) if asked.cifar else (cifar(asked.data), cifar(asked.data))
         count = _INPUTS if is_mnist or asked.full else 1
         radii, seconds = measure(table, sets, 50 if asked.full else 3, count, asked.device)
-        rows = [[f"`{name}`, seconds", *(f"{each:.2g}" for each in times)] for name, times in seconds.items()]
+        rows = [[f"`{name}`, s", *_beside(own, table.seconds.get(name), _rough)] for name, own in seconds.items()]
         if is_mnist or asked.cifar:  # a network that saw a few test images has radii that mean nothing
             found[number] = radii
-            rows[:0] = [[f"`{name}`", *_beside(own, table.radii.get(name))] for name, own in radii.items()]
+            rows[:0] = [[f"`{name}`", *_beside(own, table.radii.get(name), _fine)] for name, own in radii.items()]
         print_table([f"Table {number}, Q", *(f"{q:g}" for q in QS)], rows)
     if asked.plot and found:
         plot(found, asked.plot)
 
 
-def _beside(ours: list[float], theirs: list[float] | None) -> list[str]:
-    return [f"{radius:.4f}" + (f" ({theirs[at]:.4f})" if theirs else "") for at, radius in enumerate(ours)]
+def _beside(ours: list[float], theirs: list[float] | None, shown: Callable[[float], str]) -> list[str]:
+    return [shown(figure) + (f" ({shown(theirs[at])})" if theirs else "") for at, figure in enumerate(ours)]
+
+
+def _fine(radius: float) -> str:
+    return f"{radius:.4f}"
+
+
+def _rough(seconds: float) -> str:
+    return f"{seconds:,.0f}" if seconds >= 10 else f"{seconds:.2g}"
 
 
 if __name__ == "__main__":
