@@ -25,7 +25,7 @@ _KINDS: list[dict[str, Any]] = [
     {"methods": ["proven", "i-proven"], "q": _QS, "epsilon": 0.1},
     {"methods": "monte-carlo", "epsilon": 0.6, "samples": 10_000, "noise": {"clip": [0, 1]}},
 ]
-_TRAINING = {"hidden": [16], "epochs": 4, "batch_size": 4, "epsilon": 0.1, "classes": 10}
+_TRAINING: dict[str, Any] = {"hidden": [16], "epochs": 4, "batch_size": 4, "epsilon": 0.1, "classes": 10}
 
 
 class Outcome(NamedTuple):
