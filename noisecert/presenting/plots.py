@@ -122,8 +122,11 @@ def _against_q(axes: Axes, points: Sequence[tuple[Summary, float | None, float |
             axes.axhline(own[0][1], **{**_style(method), "marker": ""})
         elif own:
             _line(axes, own, _style(method))
-    if any(q for _, q, size in points if size):
+    if qs := sorted({q for _, q, size in points if q and size}):
         axes.set_xscale("log")
+        if qs[-1] < 10 * qs[0]:  # there may be no power of ten to label
+            axes.set_xticks([qs[0], qs[-1]], [probability(qs[0]), probability(qs[-1])])
+            axes.minorticks_off()
     axes.set(xlabel="failure probability Q", ylabel=_SIZE, ylim=(0, 1.15 * axes.get_ylim()[1]))
 
 

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import onnx
 from playwright.sync_api import expect
 
 from benchmarks.served import COMMAND
@@ -60,7 +61,7 @@ def test_from_upload_to_report_with_the_rows_of_curl_the_client_and_the_cli(page
     look(popup.value, "report")
 
     page.get_by_role("link", name="Jobs").click()
-    expect(page.locator(f"a[href='#{address.partition('#')[2]}']")).to_be_visible()
+    expect(page.locator(f"a[href='#{address.partition('#')[2]}']")).to_contain_text("Certification of ")
     look(page, "jobs")
     page.goto(address)
     page.reload()
@@ -75,10 +76,13 @@ def test_a_refused_model_says_why_and_names_stay_text(page, server, look):
     expect(page.locator("#certify > .error")).to_contain_text("Choose a model first")
     look(page, "refused")
 
-    choose(page, "model", f"{MARKUP}.onnx", graphs.mlp())
+    model = onnx.load_from_string(graphs.mlp())
+    model.doc_string = MARKUP  # bytes that the server knows would keep their first name
+    choose(page, "model", f"{MARKUP}.onnx", model.SerializeToString())
     choose(page, "inputs", f"{MARKUP}.csv", f"{MARKUP},b,c,d,label\n1,0,0,0,{MARKUP}\n0,1,0,0,b\n0,0,1,0,c".encode())
     expect(page.locator("#inputs li", has_text=MARKUP).first).to_be_visible()
     expect(page.locator("#preview table")).to_be_visible()
+    expect(page.locator("#certify > .error")).to_be_empty()
     look(page, "table")
     page.get_by_label("probability Q").fill("0,01")
     press(page, "Certify")
@@ -87,7 +91,8 @@ def test_a_refused_model_says_why_and_names_stay_text(page, server, look):
     press(page, "Certify")
     with page.expect_popup() as popup:
         press(page, "Open the report")
-    expect(popup.value.locator("h1")).to_contain_text("for ")
+    for shown in (page.locator("#view h1"), popup.value.locator("h1")):
+        expect(shown).to_contain_text(f"{MARKUP}.onnx")
     look(popup.value, "table-report")
     assert page.locator("img").count() == popup.value.locator("img").count() == 0
 

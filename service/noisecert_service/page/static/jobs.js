@@ -7,6 +7,15 @@ import { KINDS } from "./results.js";
 
 const JOBS_A_PAGE = 20;
 const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+const link = (href, text) => element("a", { href }, text);
+
+// A job outlives its model, so a name may be missing.
+const latestModels = () => call("models?limit=1000").then((page) => page.models, () => []);
+
+function titleOf(job, models) {
+  const name = job.request.name ?? models.find((model) => model.id === job.request.model)?.name;
+  return KINDS[job.kind].title + (name ? ` of ${name}` : "");
+}
 
 export async function followJob(view, id, signal) {
   const path = `jobs/${encodeURIComponent(id)}`;
@@ -18,6 +27,7 @@ export async function followJob(view, id, signal) {
   const bar = element("progress", { ariaLabel: "Progress" });
   const running = element("div", { hidden: true }, bar, element("p", {}, button("Cancel", () => call(`${path}/cancel`, { method: "POST" }))));
   fill(view, title, state, running, errors, results);
+  const models = await latestModels();
   let [job, shown] = [null, null];
   while (!signal.aborted && !job?.ended) {
     try {
@@ -36,11 +46,12 @@ export async function followJob(view, id, signal) {
     bar.value = job.fraction_done;
     if (shown === `${job.status} ${progress.done}`) continue;
     shown = `${job.status} ${progress.done}`;
-    fill(title, kind.title);
+    fill(title, titleOf(job, models));
     fill(errors, job.error);
     fill(state, status(job.status), `: ${progress.done.toLocaleString("en")} of ${counted(progress.total, kind.unit)}. `, element("small", { className: "time" }, when(job.created_at)));
     const about = job.notes.length > 0 && element("details", {}, element("summary", {}, "Notes"), notes(job.notes));
-    fill(results, kind.show(job, button), job.ended && about);
+    const again = job.ended && job.status !== "succeeded" && element("p", {}, link(job.kind === "train" ? "#/train" : "#/", "Start another"));
+    fill(results, again, kind.show(job, button), job.ended && about);
   }
 }
 
@@ -48,10 +59,9 @@ export async function listJobs(view, offset) {
   const content = element("div");
   fill(view, element("h1", { tabIndex: -1 }, "Jobs"), content);
   try {
-    const { jobs, total } = await call(`jobs?offset=${offset}&limit=${JOBS_A_PAGE}`);
-    const link = (href, text) => element("a", { href }, text);
+    const [{ jobs, total }, models] = await Promise.all([call(`jobs?offset=${offset}&limit=${JOBS_A_PAGE}`), latestModels()]);
     const rows = jobs.map((job) => [
-      link(`#/jobs/${job.id}`, KINDS[job.kind].title),
+      link(`#/jobs/${job.id}`, titleOf(job, models)),
       status(job.status),
       counted(job.progress.total, KINDS[job.kind].unit),
       when(job.created_at),

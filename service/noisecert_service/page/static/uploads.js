@@ -5,6 +5,7 @@ import { element, errorLine, fill, notes, pause } from "./dom.js";
 import { counted } from "./numbers.js";
 
 const WEIGHTS = /[._]data$|\.bin$/i;
+const shapeOf = (shape) => (shape.length > 1 ? `shape ${shape.join("×")}` : counted(shape[0] ?? 1, "value"));
 
 export const MODEL = {
   async upload(files, form) {
@@ -20,7 +21,7 @@ export const MODEL = {
     return found;
   },
   describe: (model) =>
-    `takes inputs of shape ${model.input_shape.join("×")}, and has ${model.classes} classes. ` +
+    `takes inputs of ${shapeOf(model.input_shape)}, and has ${model.classes} classes. ` +
     (model.obstacles ? "It can only be sampled." : "Proofs can run on it."),
 };
 
@@ -30,7 +31,7 @@ export const DATASET = {
     return call("datasets", { method: "POST", body: form });
   },
   describe: (data) =>
-    `has ${counted(data.count, "input")} of shape ${data.shape.join("×")}, ${data.has_labels ? "with" : "without"} labels.`,
+    `has ${counted(data.count, "input")} of ${shapeOf(data.shape)}, ${data.has_labels ? "with" : "without"} labels.`,
 };
 
 const isModel = (file) => /\.(onnx|pt2?|pth)$/i.test(file.name);
@@ -42,6 +43,7 @@ export class DropZone {
 
   constructor(node, kind, onChange = () => {}) {
     Object.assign(this, { kind, onChange, report: node.querySelector(".found"), options: node.querySelector(".options") });
+    this.formErrors = node.closest("form").querySelector(":scope > .error");
     const picker = node.querySelector("[type=file]");
     picker.onchange = () => {
       this.take([...picker.files]);
@@ -86,6 +88,7 @@ export class DropZone {
       fill(this.report, lines);
       this.onChange();
     };
+    fill(this.formErrors);
     settle(null, element("p", {}, `Reading ${name}…`));
     const latest = (this.#latest = finding.then(
       (found) => {
