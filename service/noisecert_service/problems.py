@@ -56,7 +56,7 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
         case ClientDisconnect():
             return problem(400, "the request ended before its body did")
         case RedisError():
-            return problem(503, "Redis is not answering, or cannot write; try again shortly")
+            return problem(503, "Redis is not answering, or its disk or memory is full; try again shortly")
         case OSError():
             _log.error("the storage failed", exc_info=error)
             return problem(507, f"the server cannot use its storage ({error.strerror}); tell its operator")
