@@ -21,7 +21,7 @@ def keyed(tmp_path_factory):
     from tests.support.server import Server
 
     folder = tmp_path_factory.mktemp("keyed")
-    settings = {"api_keys": "first-secret, second-secret", "max_queued_jobs": 3, "job_seconds": 5, "log_level": "DEBUG"}
+    settings = {"api_keys": "first-secret, second-secret", "max_queued_jobs": 3, "log_level": "DEBUG"}
     with (folder / "log").open("w") as log, Server(folder, log=log, **settings) as running:
         running.log = folder / "log"
         yield running

@@ -125,7 +125,8 @@ def _against_q(axes: Axes, points: Sequence[tuple[Summary, float | None, float |
     if qs := sorted({q for _, q, size in points if q and size}):
         axes.set_xscale("log")
         if qs[-1] < 10 * qs[0]:  # there may be no power of ten to label
-            axes.set_xticks([qs[0], qs[-1]], [probability(qs[0]), probability(qs[-1])])
+            ends = sorted({qs[0], qs[-1]})
+            axes.set_xticks(ends, [probability(q) for q in ends])
             axes.minorticks_off()
     axes.set(xlabel="failure probability Q", ylabel=_SIZE, ylim=(0, 1.15 * axes.get_ylim()[1]))
 

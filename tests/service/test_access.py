@@ -103,11 +103,6 @@ def test_each_key_has_its_own_limit_of_unfinished_jobs(first, second):
         first.delete(response.headers["location"]).raise_for_status()
 
 
-def test_a_job_past_the_time_limit_fails_and_the_worker_goes_on(first):
-    assert "limit of 5 seconds" in first.post("/certify", json=ENDLESS, headers=WAIT).json()["error"]
-    assert first.post("/certify", json=SMALL, headers=WAIT).json()["status"] == "succeeded"
-
-
 def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(keyed, first, tmp_path):
     ids = upload(first) | {"job_id": first.post("/certify", json=SMALL, headers=WAIT).json()["id"]}
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
@@ -135,6 +130,8 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(key
     run("--phases", "examples,fuzzing", "--exclude-method", "DELETE")
     (tmp_path / "schemathesis.toml").write_text("[parameters]\n" + "".join(f'{name} = "{ids[name]}"\n' for name in ids))
     run("--phases", "fuzzing", "--include-path-regex", "_id")
+    for job in first.get("/jobs?limit=1000").json()["jobs"]:
+        first.delete(f"/jobs/{job['id']}")
 
 
 def test_the_log_is_json_that_ties_a_request_to_its_job_and_holds_no_key(keyed, first):

@@ -31,6 +31,12 @@ def test_a_job_whose_child_always_dies_fails_alone(server):
     assert server.http.post("/certify", json=SMALL, headers=WAIT).json()["status"] == "succeeded"
 
 
+def test_a_job_past_the_time_limit_fails_and_the_worker_goes_on(tmp_path):
+    with Server(tmp_path, job_seconds=3) as server:
+        assert "limit of 3 seconds" in server.http.post("/certify", json=ENDLESS, headers=WAIT).json()["error"]
+        assert server.http.post("/certify", json=SMALL, headers=WAIT).json()["status"] == "succeeded"
+
+
 def test_while_redis_is_away_the_api_says_so_and_the_child_computes_on(server, http):
     running, child, supervisor = server.running(), server.one("child"), server.one("API").parent()
     supervisor.suspend()
