@@ -13,12 +13,13 @@ demo: .venv/installed redis
 serve: .venv/installed redis
 	@$(RUN) noisecert serve $(ARGS)
 
+# Files run in their own order: the default, most tests first, leaves the few slow ones for the end.
 test: install
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
-	$(RUN) OMP_NUM_THREADS=1 pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(RUN) OMP_NUM_THREADS=1 pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

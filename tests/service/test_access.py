@@ -93,6 +93,7 @@ def test_each_key_has_its_own_limit_of_unfinished_jobs(first, second):
     def send(http, key):
         return http.post("/certify", json=ENDLESS, headers={"Idempotency-Key": key})
 
+    second.post("/certify", json=SMALL, headers=WAIT)  # its model is read while the worker is still free
     accepted = [send(first, key).raise_for_status() for key in "abc"]
     refused = send(first, "d")
     assert ("3 jobs" in problem(refused, 429), "retry-after" in refused.headers) == (True, True)

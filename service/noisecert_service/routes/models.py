@@ -87,7 +87,7 @@ async def ready_model(store: Store, model_id: str, wait: float) -> StoredModel:
         model = await run_in_threadpool(store.models.get, model_id)
     model = await _checked(store, model, wait)
     if model.status == "checking":
-        raise UnavailableError(f"no worker has read the model {model.id} yet; see /health/ready, and try again")
+        raise UnavailableError(f"no worker has read the model {model.id} yet; /workers shows if they are busy or away")
     return model
 
 
