@@ -23,6 +23,7 @@ _LEAST_SAMPLES = 10_000
 _SAMPLES_WITHOUT_Q = 100_000
 _SPLITTING_EVALUATIONS = 1_000_000
 _DRAWING = 50  # what one random number costs, in multiply-adds
+_RELAXING = 100_000  # and what one neuron adds to a bound, which is most of it where neurons share their weights
 
 
 class Cell(Record):
@@ -122,7 +123,8 @@ def _cost_of_row(plan: Plan, cell: Cell, model: ModelDescription) -> int:
     if cell.method == "rare-event":
         return 2 * plan.evaluations * (model.cost.forward + _DRAWING * math.prod(model.input_shape))
     contenders = _SHARP_COST[plan.options.effort] if cell.method == "sharp" else 1
-    return contenders * (1 if plan.options.question == "verdict" else _SEARCH_EVALUATIONS) * model.cost.bound
+    bounds = contenders * (1 if plan.options.question == "verdict" else _SEARCH_EVALUATIONS)
+    return bounds * (model.cost.bound + _RELAXING * model.neurons)
 
 
 def _cost_of_shared_draws(plan: Plan, model: ModelDescription) -> int:

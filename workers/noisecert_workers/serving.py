@@ -41,6 +41,8 @@ def serve(pipe: Connection, gauges: Gauges, settings: Settings) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     volunteer_for_oom_kill()
     start_logging(settings.log_level)
+    # OpenMP reads this as torch loads. Threads that spin while they wait are several times slower on a busy host.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from noisecert_workers.compute import Computer
 
     try:

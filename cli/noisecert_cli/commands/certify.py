@@ -1,6 +1,7 @@
 """`noisecert certify`."""
 
 import sys
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 
 from noisecert.errors import InvalidRequestError
 from noisecert.schemas.request import METHOD_NAMES, CertifyOptions
-from noisecert.schemas.results import Report
+from noisecert.schemas.results import Report, Summary
 from noisecert.schemas.wording import share
 from noisecert_cli.commands import flags
 from noisecert_cli.running import Asked
@@ -113,19 +114,18 @@ def certify(
         report_file.write_text(as_html(), "utf-8")
     if csv_file:
         csv_file.write_bytes(as_csv())
-    if require is not None and (reached := certified_share(report)) < require:
-        message = f"{share(reached)} of the inputs are certified, below the {100 * require:g}% required"
+    if require is not None and (gate := deciding_summary(report)).certified_share < require:
+        reached = f"{share(gate.certified_share)} of the inputs are certified by {gate.method}"
+        message = f"{reached}, below the {100 * require:g}% required"
         print(f"noisecert: {message}", file=sys.stderr)
         raise typer.Exit(BELOW_REQUIRED)
 
 
-def certified_share(report: Report) -> float:
-    """For the question that fares worst, the share of its best method. Methods are never pooled."""
-    return min(
-        max(
-            other.certified_share
-            for other in report.summary
-            if other.epsilon == asked.epsilon and (other.q == asked.q or other.q == 0)
-        )
-        for asked in [each for each in report.summary if each.q] or report.summary
+def deciding_summary(report: Report) -> Summary:
+    """That of the best method, for the question that fares worst. Methods are never pooled."""
+    by_share, entries = attrgetter("certified_share"), report.summary
+    best = (
+        max((each for each in entries if each.epsilon == asked.epsilon and each.q in (asked.q, 0)), key=by_share)
+        for asked in [each for each in entries if each.q] or entries
     )
+    return min(best, key=by_share)

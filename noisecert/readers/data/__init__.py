@@ -21,6 +21,8 @@ from noisecert.schemas.inputs import check_inputs, per_feature
 
 __all__ = ["Dataset", "load_inputs", "read_dataset"]
 
+_RAW_PIXELS = "The values reach 255 and were not scaled. If the model expects 0 to 1, set the input option divide_by."
+
 
 def load_inputs(paths: FilePath | Sequence[FilePath], **options: Any) -> Dataset:
     """Read one file of inputs, several images, or a folder of images. The keywords are `DatasetOptions`' fields."""
@@ -56,7 +58,8 @@ def _finished(dataset: Dataset, options: DatasetOptions) -> Dataset:
     """Scaled in place, since the array may be most of the memory there is."""
     shape = dataset.x.shape[1:]
     x = np.require(check_inputs(dataset.x, shape), requirements="W")
+    notes = [_RAW_PIXELS] if options.divide_by is None and x.max() == 255 and x.min() >= 0 else []
     with np.errstate(over="ignore"):
         x /= per_feature("divide_by", options.divide_by or 1, shape)
     x -= per_feature("subtract", options.subtract, shape)
-    return replace(dataset, x=check_inputs(x, shape).reshape(dataset.x.shape))
+    return replace(dataset, x=check_inputs(x, shape).reshape(dataset.x.shape), notes=dataset.notes + notes)

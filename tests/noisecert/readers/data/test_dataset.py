@@ -21,6 +21,13 @@ def test_arrays_are_read_in_row_order_and_scaled(array):
         )
 
 
+@pytest.mark.parametrize("content", [npy(np.array([[0, 7, 255]], np.uint8)), b"0,7,255\n"])
+def test_raw_pixels_are_kept_and_pointed_out_until_divide_by_is_set(content):
+    raw = read(content)
+    assert (raw.x.tolist(), "divide_by" in raw.notes[-1]) == ([[0, 7, 255]], True)
+    assert read(content, divide_by=1).notes == read(content, divide_by=255).notes == raw.notes[:-1]
+
+
 @pytest.mark.parametrize("kind", ["npz", "csv", "zip"])
 def test_labels_in_a_file_give_certified_accuracy(tmp_path, digits, kind):
     content, options = input_files.labelled_files(digits)[kind]
