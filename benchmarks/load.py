@@ -21,9 +21,11 @@ import noisecert
 from benchmarks.common import print_table, side_by_side
 from benchmarks.networks import as_onnx
 from benchmarks.served import WORDS, Served
-from noisecert.example import example_inputs
+from noisecert.example import example_inputs, example_model
 from noisecert.schemas.base import Floats
 from noisecert.schemas.job import AnyJob
+from noisecert.schemas.plan import make_plan
+from noisecert.schemas.request import CertifyOptions
 
 Lines = Iterator[tuple[str, str]]
 _POLLERS = 50
@@ -50,6 +52,11 @@ def seconds_of(job: AnyJob) -> float:
     return (job.finished_at - job.created_at).total_seconds()
 
 
+def _chunks(inputs: int) -> int:
+    model = noisecert.load(example_model()).description
+    return make_plan(model, CertifyOptions.parse(_LARGE), digits(inputs)).chunks
+
+
 def polling(device: str) -> Lines:
     with service(device, 2) as (server, client), ThreadPoolExecutor(_POLLERS) as pool:
         large, is_over = client.submit("example", digits(10_000), **_LARGE), threading.Event()
@@ -66,7 +73,7 @@ def polling(device: str) -> Lines:
             small.append(seconds_of(client.wait(client.submit("example", digits(1), **_LARGE))))
         is_over.set()
         answers = [answer for each in pollers for answer in each.result()]
-        chunk = 2 * seconds_of(client.job(large)) / (10_000 * len(_LARGE["q"]) / 1000)
+        chunk = 2 * seconds_of(client.job(large)) / _chunks(10_000)
     yield f"polls by {_POLLERS} clients, and errors", f"{len(answers):,}, {sum(code != 200 for code, _ in answers)}"
     yield "a poll's median seconds", f"{statistics.median(seconds for _, seconds in answers):.2f}"
     yield "seconds of one chunk of the large job", f"{chunk:.2f}"

@@ -86,6 +86,8 @@ def make_plan(
     budget = max(_CHUNK_MULTIPLY_ADDS, _cost_of_shared_draws(plan, model))
     affordable = int(budget // max(1, _cost_of_one_input(plan, model)))
     plan.chunk_size = max(1, min(affordable, _CHUNK_ROWS // len(cells)))
+    if plan.chunks > 1:  # Equal chunks, in pairs, leave no worker of two idle at the end.
+        plan.chunk_size = math.ceil(len(inputs) / (plan.chunks + plan.chunks % 2))
     return plan
 
 
