@@ -1,9 +1,9 @@
 """What an operator allows a worker to do when it reads an upload."""
 
+import mmap
 import os
 import sys
 
-import numpy as np
 import pytest
 from torch import nn
 
@@ -32,7 +32,7 @@ def test_a_read_that_takes_too_long_is_stopped_and_the_worker_goes_on(tmp_path):
 def test_only_the_memory_taken_since_the_read_began_counts():
     is_wanted = Allowance(seconds=60, memory_bytes=2**26).watch(os.getpid(), lambda: True)
     assert is_wanted()
-    taken = np.ones(2**27, np.uint8)
-    with pytest.raises(OverdrawnError, match="67,108,864 bytes"):
+    # New pages: malloc could hand back ones that an earlier test left resident.
+    taken = mmap.mmap(-1, 2**27, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
+    with taken, pytest.raises(OverdrawnError, match="67,108,864 bytes"):
         is_wanted()
-    del taken
