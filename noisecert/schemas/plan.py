@@ -86,7 +86,7 @@ def make_plan(
     budget = max(_CHUNK_MULTIPLY_ADDS, _cost_of_shared_draws(plan, model))
     affordable = int(budget // max(1, _cost_of_one_input(plan, model)))
     plan.chunk_size = max(1, min(affordable, _CHUNK_ROWS // len(cells)))
-    if plan.chunks > 1:  # Equal chunks, in pairs, leave no worker of two idle at the end.
+    if plan.chunks > 1:  # As near to equal chunks in pairs as whole inputs allow, so two workers end together.
         plan.chunk_size = math.ceil(len(inputs) / (plan.chunks + plan.chunks % 2))
     return plan
 
