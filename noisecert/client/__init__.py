@@ -139,6 +139,7 @@ class Client:
             provenance=done.provenance,
             notes=done.notes,
             request=CertifyOptions(**done.request.fields_of(CertifyOptions)),
+            subject=done.subject,
             job=done.id,
         )
 

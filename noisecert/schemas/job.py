@@ -10,6 +10,7 @@ from noisecert.schemas.dataset import DatasetPart
 from noisecert.schemas.linear import BoundsRow, RecordedBoundsRequest, Sparsity
 from noisecert.schemas.request import RecordedRequest
 from noisecert.schemas.results import Provenance, Row, Summary
+from noisecert.schemas.subject import Subject
 from noisecert.schemas.training import Epoch, TrainRequest
 from noisecert.schemas.wording import finding
 
@@ -59,6 +60,7 @@ class _ModelJob(_Job):
 class Job(_ModelJob):
     kind: Literal["certify"] = "certify"
     request: RecordedRequest
+    subject: Subject | None = None
     summary: list[Summary] | None = None
     finding: str | None = None
     """The first question's best result, in one sentence, once the job has succeeded."""

@@ -8,6 +8,7 @@ from pydantic import model_validator
 from noisecert.schemas.base import Record
 from noisecert.schemas.flat import cells, columns
 from noisecert.schemas.request import CertifyOptions, Distribution, MethodName, Norm, Question, Target
+from noisecert.schemas.subject import Subject
 from noisecert.schemas.wording import finding
 
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ class Row(Record):
     seconds: float = 0.0
     """The computing time, shared evenly where rows share work."""
     reason: str | None = None
+    name: str | None = None
+    """The input's file name or row name, where it has one."""
 
 
 class Summary(Record):
@@ -95,6 +98,7 @@ class Report(Record):
     notes: list[str] = []  # noqa: RUF012
     """How the input files were read."""
     request: CertifyOptions | None = None
+    subject: Subject | None = None
     finding: str | None = None
     """The first question's best result, in one sentence."""
     job: str | None = None

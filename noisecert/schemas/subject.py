@@ -1,0 +1,40 @@
+"""What a result is about, in the user's own names and units."""
+
+from typing import Literal
+
+from noisecert.schemas.base import Record
+from noisecert.schemas.dataset import DatasetOptions
+
+
+class Outputs(Record):
+    """What a model's outputs mean, as far as its file and options show."""
+
+    kind: Literal["classes", "single", "multi-label"] = "classes"
+    """With `classes` the highest output wins. A `single` output is cut at a threshold. With `multi-label` each output
+    has a sigmoid of its own, so the highest output is only a part of the model's answer."""
+    threshold: float | None = None
+    """Where a single output is cut, in the units of the file's own output."""
+    class_one_is_above: bool = True
+    """Whether a single output gives class 1 above its threshold, and class 0 below."""
+    is_probability: bool = False
+    """Whether a single output comes out of a sigmoid. Any other may be a regressor's."""
+    labels: list[str] | None = None
+    """The file's own label for each class, where it has a list of them."""
+
+
+class Subject(Record):
+    """The model and the inputs that were certified. What is not known is null or empty."""
+
+    model_name: str | None = None
+    outputs: Outputs = Outputs()
+    input_files: list[str] = []  # noqa: RUF012
+    """The names of the first files that the inputs came from."""
+    input_file_count: int = 0
+    input_options: DatasetOptions | None = None
+    """How those files were read. `divide_by` is the one that was applied, so it gives the units of `epsilon`."""
+    first_input: int = 0
+    """Where input 0 stands among those that the files hold."""
+    inputs_available: int | None = None
+    """How many inputs the files hold, which is more than were certified if only a part was asked for."""
+    warnings: list[str] = []  # noqa: RUF012
+    """Notes that change what the answer means. Every display shows them beside the finding."""
