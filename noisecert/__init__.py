@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from noisecert.errors import (
+    DamagedFileError,
     DivergedError,
     InvalidRequestError,
     JobFailedError,
@@ -36,6 +37,7 @@ __all__ = [
     "BoundsOptions",
     "CertifyOptions",
     "Client",
+    "DamagedFileError",
     "Dataset",
     "DatasetOptions",
     "DivergedError",

@@ -1,6 +1,7 @@
 """Every error that noisecert raises on purpose. Each message names the cause and the way out.
 
 NoisecertError
+├── DamagedFileError
 ├── DivergedError
 ├── InvalidRequestError
 ├── JobFailedError
@@ -15,6 +16,10 @@ NoisecertError
 
 class NoisecertError(Exception):
     """The root of noisecert's errors."""
+
+
+class DamagedFileError(NoisecertError):
+    """A file that a server stored has changed or gone. Uploading it again mends it."""
 
 
 class DivergedError(NoisecertError):
@@ -59,6 +64,7 @@ STATUSES: dict[type[NoisecertError], int] = {
     UnauthorizedError: 401,
     NotFoundError: 404,
     TooLargeError: 413,
+    DamagedFileError: 424,
     TooManyJobsError: 429,
     UnavailableError: 503,
 }

@@ -19,7 +19,7 @@ from noisecert.training.trainer import Trainer
 from noisecert_service.settings import Settings
 from noisecert_service.store.arrays import StoredInputs
 from noisecert_service.store.chunks import ChunkDone
-from noisecert_service.store.files import BlobFiles
+from noisecert_service.store.files import MODEL, BlobFiles
 from noisecert_service.store.works import TrainingWork
 from noisecert_workers.allowance import resident_bytes
 from noisecert_workers.calls import Call, CertifyChunk, EpochDone, ReadModel, TrainEpoch
@@ -87,8 +87,8 @@ class Computer:
 
     def _load(self, stored: StoredModel) -> Model:
         if stored.id not in self._models:
-            content = self._files.read(stored.sha256)
-            data = {name: self._files.read(sha256) for name, sha256 in stored.data_sha256.items()}
+            content = self._files.read(stored.sha256, MODEL)
+            data = {name: self._files.read(sha256, MODEL) for name, sha256 in stored.data_sha256.items()}
             self._models[stored.id] = Model(content, stored.options, data, allow_torchscript=self._allow_torchscript)
         self._models.move_to_end(stored.id)
         if len(self._models) > _MODELS_KEPT:

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 from redis import RedisError
 
-from noisecert.errors import NoisecertError
+from noisecert.errors import DamagedFileError, NoisecertError
 from noisecert.schemas.model import ModelOptions
 from noisecert_service.logs import logging_about
 from noisecert_service.store import Store
-from noisecert_service.store.files import BlobStoreError
 from noisecert_service.store.records import NewerFormatError
+from noisecert_service.store.storage import BlobStoreError
 from noisecert_service.store.tasks import MOST_ATTEMPTS, Task
 from noisecert_workers.allowance import OverdrawnError
 from noisecert_workers.calls import BoundChunk, Call, CertifyChunk, EpochDone, ReadModel, TrainEpoch
@@ -49,6 +49,8 @@ class Runner:
             _log.warning("task handed back", extra={"cause": str(error)})
             time.sleep(_PROGRESS_SECONDS)
             self._patiently(store.tasks.retry, task, False)
+        except DamagedFileError as error:
+            self._patiently(store.models.put_off if task.kind == "read" else store.jobs.fail, task, str(error))
         except (NoisecertError, OverdrawnError) as error:
             self._patiently(_fail, store, task, str(error))
         except OSError as error:

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from io import BytesIO
 from tempfile import TemporaryFile
@@ -58,13 +59,16 @@ async def bounds(
 def get_arrays(job_id: str, store: TheStore) -> StreamingResponse:
     """An `.npz` of `A_L`, `A_U`, `b_L` and `b_U`."""
     state, work = _finished(store, job_id)
+    with ExitStack() as on_error:  # the file is made first, so that a failure comes before the answer has begun
+        file = on_error.enter_context(TemporaryFile())
+        with zipfile.ZipFile(file, "w") as archive:
+            for name in ARRAYS:
+                parts = (_array(store, state, chunk, name) for chunk in range(state.chunks))
+                _write_joined(archive, name, work.plan.inputs, parts)
+        on_error.pop_all()
 
     def blocks() -> Iterator[bytes]:
-        with TemporaryFile() as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                for name in ARRAYS:
-                    parts = (_array(store, state, chunk, name) for chunk in range(state.chunks))
-                    _write_joined(archive, name, work.plan.inputs, parts)
+        with file:
             file.seek(0)
             while block := file.read(_BLOCK):
                 yield block

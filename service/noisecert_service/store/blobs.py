@@ -7,9 +7,10 @@ from typing import BinaryIO
 from redis import Redis
 from redis.lock import Lock
 
-from noisecert.errors import NoisecertError, NotFoundError
-from noisecert_service.store.files import BlobFiles, BlobStoreError
+from noisecert.errors import NoisecertError
+from noisecert_service.store.files import MODEL, BlobFiles
 from noisecert_service.store.records import key
+from noisecert_service.store.storage import BlobStoreError
 
 
 class Blobs:
@@ -19,16 +20,16 @@ class Blobs:
         self._redis, self.files = redis, files
 
     def hold(self, contents: Mapping[str, BinaryIO | None], holder: str) -> None:
-        """All of these blobs or none. One without content must be there already."""
+        """All of these blobs or none. Content mends a damaged blob. Only a stored model's are held without it."""
         with self.released_on_error(contents, holder):
             for sha256, content in contents.items():
                 with self._lock(sha256):
                     self._redis.sadd(key("blob", sha256), holder)
-                if self.files.exists(sha256):
-                    continue
                 if content is None:
-                    raise NotFoundError("a file that this needs was deleted; upload it again")
-                self.files.write(sha256, content)
+                    if not self.files.exists(sha256):
+                        raise MODEL.error("missing")
+                elif not self.files.is_intact(sha256):
+                    self.files.write(sha256, content)
 
     @contextmanager
     def released_on_error(self, hashes: Iterable[str], holder: str) -> Iterator[None]:

@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 
 from pydantic_core import to_json
 
-from noisecert.errors import InvalidRequestError, NotFoundError
+from noisecert.errors import DamagedFileError, InvalidRequestError, NotFoundError
 from noisecert.readers.data import Dataset
 from noisecert.schemas.base import Record
 from noisecert.schemas.dataset import LISTED_FILES, DatasetOptions, DatasetPage, DatasetPart, StoredDataset
 from noisecert_service.store.arrays import StoredInputs, store_inputs
 from noisecert_service.store.blobs import Blobs
+from noisecert_service.store.files import DATASET
 from noisecert_service.store.records import Space, decode, encode
 
 
@@ -79,9 +80,10 @@ class Datasets:
             raise InvalidRequestError(f"inputs.start: the dataset has {stored.count:,} inputs, counted from 0")
         stop = min(stored.count, part.start + (part.count or stored.count))
         try:
-            x, labels = entry.inputs.read(self._blobs.files, slice(part.start, stop))
-        except FileNotFoundError:
-            raise _unknown(part.dataset) from None
+            x, labels = entry.inputs.read(self._blobs.files, slice(part.start, stop), DATASET)
+        except DamagedFileError:
+            self._entry(part.dataset)  # it may have been deleted meanwhile
+            raise
         x = x.reshape(-1, *stored.shape)
         return Dataset(x, labels, stored.notes, stored.classes, stored.classes_are_sorted, stored.channels)
 

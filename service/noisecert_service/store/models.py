@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from redis.client import Pipeline
 
-from noisecert.errors import NotFoundError
+from noisecert.errors import DamagedFileError, NotFoundError
 from noisecert.schemas.base import Record
 from noisecert.schemas.model import ModelDescription, ModelOptions, ModelPage, StoredModel
 from noisecert_service.store.blobs import Blobs
@@ -40,16 +40,20 @@ class Models:
         data: Mapping[str, BinaryIO] | None = None,
         description: ModelDescription | None = None,
     ) -> StoredModel:
-        """Store a model for a worker to read, unless one has described it. One that was refused is read again."""
+        """Store a model for a worker to read, unless one has described it.
+
+        One that is known has its files mended, and is read again if it was refused or could not be read.
+        """
         data = data or {}
         sha256, data_sha256 = sha256_of(content), {each: sha256_of(data[each]) for each in sorted(data)}
         identity = f"{sha256} {options.model_dump_json(exclude_defaults=True)}"
         if data:
             identity += f" {json.dumps(data_sha256)}"
         model_id = hashlib.sha256(identity.encode()).hexdigest()[:32]
-        if (known := self.find(model_id)) and known.status != "refused":
+        if (known := self.find(model_id)) and known.error is None:
             self._space.note_use("model", model_id)
-            return known
+            if all(map(self._blobs.files.is_intact, model_blobs(known))):
+                return known
         now = datetime.now(UTC)
         model = StoredModel(
             id=model_id,
@@ -65,19 +69,20 @@ class Models:
         )
         self._blobs.hold({sha256: content, **{data_sha256[each]: data[each] for each in data}}, entry.holder)
 
-        def insert(transaction: Pipeline) -> _Entry:
-            if (other := self._read(model_id)) and other.model.status != "refused":
-                return other
+        def insert(transaction: Pipeline) -> tuple[_Entry, _Entry | None]:
+            """The entry that stays, and any that goes."""
+            if (other := self._read(model_id)) and other.model.error is None:
+                return other, entry
             transaction.multi()
             transaction.set(self._key(model_id), encode(entry))
             transaction.zadd(self._space.key("models"), {model_id: now.timestamp()})
             if description is None:
                 self._tasks.add(Task(kind="read", subject=model_id, owner=self._space.owner), transaction)
-            return entry
+            return entry, other
 
-        stored = atomically(self._redis, [self._key(model_id)], insert)
-        if stored.holder != entry.holder:
-            self._release(entry)
+        stored, unused = atomically(self._redis, [self._key(model_id)], insert)
+        if unused and unused.holder != stored.holder:
+            self._release(unused)
         return stored.model
 
     def find(self, model_id: str) -> StoredModel | None:
@@ -87,6 +92,8 @@ class Models:
     def get(self, model_id: str) -> StoredModel:
         if (model := self.find(model_id)) is None:
             raise _unknown(model_id)
+        if model.status == "checking" and model.error:  # whoever waits for it would wait for ever
+            raise DamagedFileError(model.error)
         return model
 
     def page(self, offset: int, limit: int) -> ModelPage:
@@ -100,9 +107,13 @@ class Models:
         if entry := self._settle(task, {"status": "refused", "error": error}):
             self._release(entry)
 
+    def put_off(self, task: Task, error: str) -> None:
+        """Its files were damaged before a worker read them. That says nothing of the model, so it stays unread."""
+        self._settle(task, {"error": error})
+
     def delete(self, model_id: str) -> None:
         """Jobs that use the model keep their own hold on its files."""
-        self.get(model_id)  # one of a newer format is refused, and stays
+        self.find(model_id)  # one of a newer format is refused, and stays
         with self._redis.pipeline() as transaction:
             transaction.getdel(self._key(model_id))
             self._space.unlist("model", model_id, transaction)
@@ -137,7 +148,7 @@ class Models:
 
 def _ready(description: ModelDescription) -> dict[str, object]:
     found = {name: value for name, value in description if name not in ("sha256", "data_sha256")}  # they name blobs
-    return {**found, "status": "ready"}
+    return {**found, "status": "ready", "error": None}
 
 
 def _unknown(model_id: str) -> NotFoundError:
