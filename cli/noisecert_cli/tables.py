@@ -1,16 +1,16 @@
 """Results as tables for a terminal."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
+from noisecert.schemas import tables
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.results import Row, Summary
-from noisecert.schemas.wording import probability, share, size, size_name
+from noisecert.schemas.subject import Subject
 
 if TYPE_CHECKING:
     from noisecert.readers.data import Dataset
@@ -48,75 +48,33 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
 
 
-def print_report(rows: Sequence[Row], summary: Sequence[Summary], most_rows: int = 20) -> None:
-    console, shown = _console(), rows[:most_rows]
-    console.print(_rows_table(shown))
+def print_report(
+    rows: Sequence[Row], summary: Sequence[Summary], most_rows: int = 20, subject: Subject | None = None
+) -> None:
+    shown = rows[:most_rows]
+    _print_table(tables.rows_table(shown, summary[0].question, subject))
     if len(rows) > len(shown):
-        console.print(f"… and {len(rows) - len(shown):,} more rows.\n")
-    console.print(_summary_table(summary, rows))
-    console.print(_meaning(rows[0]))
-    if confidence := next((row.confidence for row in rows if row.confidence and row.guarantee == "statistical"), None):
-        console.print(f"Statistical rows hold with confidence {confidence}, at their own epsilon only.")
-    if any(row.status == "estimated" for row in rows):
-        console.print("Estimated rows certify nothing. The true failure rate may be above an estimate.")
-    for (method, status, reason), count in Counter((r.method, r.status, r.reason) for r in rows if r.reason).items():
-        console.print(f"{method}, {count} {status}: {reason}.")
+        _console().print(f"… and {len(rows) - len(shown):,} more rows.\n")
+    _print_table(tables.summary_of_rows(summary, rows))
+    print_notes(tables.legend(summary, rows, subject))
 
 
-def _rows_table(rows: Sequence[Row]) -> Table:
-    has_rival = rows[0].target == "runner-up"
-    table = _table("input", "class vs rival" if has_rival else "class", "method", "q", "epsilon", "status", "guarantee")
-    for row in rows:
-        table.add_row(
-            str(row.input),
-            f"{row.prediction} vs {row.rival}" if has_rival else str(row.prediction),
-            _method(row),
-            probability(row.q),
-            size(row.epsilon, row.at_ceiling, row.holds_below),
-            row.status,
-            _guarantee(row),
-        )
-    return table
+def print_finding(finding: str | None, notes: Sequence[str], subject: Subject | None) -> None:
+    """It comes last, where the eye is when the command ends."""
+    warnings = subject.warnings if subject else []
+    print_notes([*(note for note in notes if note not in warnings), ""])
+    _console().print(printable(finding or ""), style="bold")
+    for warning in warnings:
+        _console().print(f"Warning: {printable(warning)}", style="yellow")
 
 
-def _summary_table(summary: Sequence[Summary], rows: Sequence[Row]) -> Table:
-    question, heading = summary[0].question, "certified" if rows[0].label is None else "certified accuracy"
-    extra = {"radius": ["mean epsilon", "median epsilon"], "failure-probability": ["epsilon", "median q"]}
-    table = _table("method", "q", *extra.get(question, ["epsilon"]), heading)
-    for entry, row in zip(summary, rows, strict=False):
-        if question == "radius":
-            figures = [size(each, entry.at_ceiling > 0) for each in (entry.mean_radius, entry.median_radius)]
-        else:
-            figures = [size(entry.epsilon, at_ceiling=False, holds_below=False)]
-        if question == "failure-probability":
-            figures.append(probability(entry.median_q))
-        if entry.median_estimate is not None and question != "verdict":
-            figures[-1] = f"about {entry.median_estimate:.3g}"
-        counted = f"{entry.counts['certified']}/{sum(entry.counts.values())} ({share(entry.certified_share)})"
-        table.add_row(_method(row), probability(entry.q), *figures, counted)
-    return table
-
-
-def _meaning(row: Row) -> str:
-    kind = f"{'clipped ' if row.clipped else ''}{row.distribution}"
-    noise = f"Certified: under {kind} noise of {size_name(row.distribution)} epsilon"
-    if row.target == "runner-up":
-        return f"{noise}, the runner-up catches up with probability at most q. Other classes are NOT ruled out."
-    return f"{noise}, the class changes with probability at most q."
-
-
-def _guarantee(row: Row) -> str:
-    if row.status != "estimated" or row.interval is None:
-        return row.guarantee
-    return f"estimate <{row.interval[1]:.2g}" if row.estimate is None else f"estimate {row.estimate:.2g}"
-
-
-def _method(row: Row) -> str:
-    return f"{row.method} (L2 ball)" if row.norm == "2" else row.method
-
-
-def _table(*columns: str) -> Table:
-    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
+def _print_table(text: tables.Table) -> None:
+    """A cell that does not fit is folded, since a figure that is cut short is another figure."""
+    columns = (Column(name, overflow="fold") for name in text.header)
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, padding=0)
+    for line in text.lines:
+        table.add_row(*map(printable, line))
+    _console().print(table)
 
 
 def _console() -> Console:

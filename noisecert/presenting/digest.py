@@ -1,43 +1,51 @@
 """What a report needs of the rows, gathered in one pass."""
 
-import heapq
 from array import array
+from bisect import insort
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import cycle
 
+from noisecert.schemas.findings import headline
 from noisecert.schemas.results import Row, Summary
-from noisecert.schemas.wording import headline
+from noisecert.schemas.summary import Ledger, Totals
 
 _WEAKEST = 8
 
 
 @dataclass
 class Digest:
+    totals: Totals
+    """Counted anew, since a job that an earlier version stored has no verdict."""
+    best: Summary
+    """The entry that the finding rests on."""
     found: list["array[float]"]
     """For each entry of the summary, its certified rows' radii; or their probabilities, where epsilon was given."""
-    weakest: list[Row] = field(default_factory=list)
-    """Of the headline's method and question."""
-    reasons: Counter[tuple[str, str, str]] = field(default_factory=Counter)
-    has_labels: bool = False
+    weakest: list[Row]
+    """Of that entry's method and question."""
+    reasons: Counter[tuple[str, str, str]]
+    has_labels: bool
 
 
 def digest(summary: Sequence[Summary], rows: Iterable[Row]) -> Digest:
-    result, best = Digest([array("d") for _ in summary]), headline(summary)
-
-    def candidates() -> Iterable[Row]:
-        for row, (entry, found) in zip(rows, cycle(zip(summary, result.found, strict=True))):
-            result.has_labels = row.label is not None
-            if row.status == "certified":
-                found.append((row.epsilon if entry.question == "radius" else row.q) or 0)
-            if row.reason:
-                result.reasons[row.method, row.status, row.reason] += 1
-            if entry is best and row.status not in ("misclassified", "skipped"):
-                yield row
-
-    result.weakest = heapq.nsmallest(_WEAKEST, candidates(), key=_strength)
-    return result
+    ledger, found = Ledger(summary, summary[0].question, summary[0].target), [array("d") for _ in summary]
+    weakest: list[list[Row]] = [[] for _ in summary]
+    reasons: Counter[tuple[str, str, str]] = Counter()
+    has_labels = False
+    for row, place in zip(rows, cycle(range(len(summary)))):
+        ledger.add(row)
+        has_labels = row.label is not None
+        if row.status == "certified":
+            found[place].append((row.epsilon if summary[0].question == "radius" else row.q) or 0)
+        if row.reason:
+            reasons[row.method, row.status, row.reason] += 1
+        if row.status not in ("misclassified", "skipped"):
+            insort(weakest[place], row, key=_strength)
+            del weakest[place][_WEAKEST:]
+    totals = ledger.totals()
+    best = headline(totals.summary)
+    return Digest(totals, best, found, weakest[totals.summary.index(best)], reasons, has_labels)
 
 
 def _strength(row: Row) -> tuple[bool, bool, float, float, float]:

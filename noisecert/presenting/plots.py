@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from noisecert.presenting.digest import Digest
+from noisecert.schemas.findings.phrases import is_l2_ball
 from noisecert.schemas.request import METHOD_NAMES, WORST_CASE_METHODS, MethodName
 from noisecert.schemas.results import Summary
 from noisecert.schemas.wording import probability
@@ -20,6 +21,7 @@ from noisecert.schemas.wording import probability
 _MOST_CURVES, _MOST_STEPS = 12, 200
 _COLOURS = ["#8c6d31", "#6b7280", "#009e73", "#9467bd", "#0b63ce", "#d55e00", "#cc79a7"]
 _STYLE: Any = {"svg.fonttype": "none", "font.size": 9.5, "axes.spines.top": False, "axes.spines.right": False}
+_REFUTED = "#b3261e"
 _SIZE = "noise size ε"
 _drawing = threading.Lock()  # matplotlib's settings belong to the process
 
@@ -36,7 +38,7 @@ def plots(summary: Sequence[Summary], digest: Digest) -> list[Plot]:
     chosen: dict[str, list[tuple[str, Callable[[Axes, Sequence[Summary], Digest], str]]]] = {
         "radius": [(f"{share} against ε", _share_of_radii), ("Radius against Q", _radius_against_q)],
         "verdict": [(f"{share} against ε", _share_of_verdicts), ("Radius against Q", _grid_radius_against_q)],
-        "failure-probability": [(f"{share} against Q", _share_of_bounds), ("ε against Q", _size_against_bound)],
+        "failure-probability": [("Bounds on the failure rate", _share_of_bounds), ("ε against Q", _size_against_bound)],
     }
     found = []
     with _drawing, matplotlib.rc_context(_STYLE):
@@ -52,11 +54,13 @@ def plots(summary: Sequence[Summary], digest: Digest) -> list[Plot]:
             axes.grid(alpha=0.25)
             figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8.5)
             figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+            caption += _CEILING * any(entry.at_ceiling for entry in summary)
             found.append(Plot(title, text.getvalue()[text.getvalue().index("<svg") :], caption))
     return found
 
 
 _CUT = f" Only the first {_MOST_CURVES} curves are drawn."
+_CEILING = " A size at the ceiling of the search is at least as large as drawn."
 
 
 def _share_of_radii(axes: Axes, summary: Sequence[Summary], digest: Digest) -> str:
@@ -78,19 +82,22 @@ def _share_of_verdicts(axes: Axes, summary: Sequence[Summary], digest: Digest) -
         if entries[0].method != "rare-event":
             style = _style(entries[0].method, _at_q(entries[0]), _shade(entries[0], summary))
             _line(axes, [(entry.epsilon, entry.certified_share) for entry in entries], style)
+        if any(entry.counts["refuted"] for entry in entries):
+            style |= {"label": f"refuted{_at_q(entries[0])} (sampled)", "color": _REFUTED, "marker": "x"}
+            _line(axes, [(entry.epsilon, entry.counts["refuted"] / entry.inputs) for entry in entries], style)
     _share_axis(axes).set(xlabel=_SIZE, xlim=(0, None))
-    return "The share of all inputs that is certified. Only the marked sizes were tested."
+    return "The share of all inputs that is certified, or refuted. Only the marked sizes were tested."
 
 
 def _share_of_bounds(axes: Axes, summary: Sequence[Summary], digest: Digest) -> str:
     for entry, bounds in zip(summary, digest.found, strict=True):
-        if bounds:
+        if bounds and not is_l2_ball(entry):
             qs, ranks = _steps(bounds)
             shares = (ranks + 1) / sum(entry.counts.values())
             style = _style(entry.method, f", ε = {entry.epsilon:g}", _shade(entry, summary)) | {"marker": None}
             axes.step([*np.maximum(qs, 1e-12), 1], [*shares, shares[-1]], where="post", **style)
     _share_axis(axes).set(xlabel="failure probability Q", xscale="log")
-    return "The share of all inputs whose failure probability is certified to be at most Q, from 1e-12 on."
+    return "The share of all inputs whose failure probability is shown to be at most Q, from 1e-12 on."
 
 
 def _radius_against_q(axes: Axes, summary: Sequence[Summary], digest: Digest) -> str:
@@ -104,6 +111,7 @@ def _grid_radius_against_q(axes: Axes, summary: Sequence[Summary], digest: Diges
         [
             (group[0], group[0].q, max((e.epsilon or 0 for e in group if e.certified_share >= 0.5), default=None))
             for group in _by(summary, lambda entry: (entry.method, entry.q))
+            if not is_l2_ball(group[0])
         ],
     )
     return "The largest of the tested sizes at which at least half of the inputs are certified."
@@ -112,7 +120,7 @@ def _grid_radius_against_q(axes: Axes, summary: Sequence[Summary], digest: Diges
 def _size_against_bound(axes: Axes, summary: Sequence[Summary], digest: Digest) -> str:
     bounded = [entry for entry in summary if entry.method not in WORST_CASE_METHODS]
     _against_q(axes, [(e, q, e.epsilon) for e in bounded if (q := e.median_q or e.median_estimate)])
-    return "For each tested size, the median failure probability of the certified inputs."
+    return "For each tested size, the median bound, among the inputs that have one."
 
 
 def _against_q(axes: Axes, points: Sequence[tuple[Summary, float | None, float | None]]) -> None:
@@ -167,7 +175,7 @@ def _shade(entry: Summary, summary: Sequence[Summary]) -> float:
 
 
 def _at_q(entry: Summary) -> str:
-    return f", Q = {probability(entry.q)}" if entry.q else ""
+    return f", Q = {probability(entry.q)}" if entry.q else ", L2 ball" * (entry.q is None)
 
 
 def _by(summary: Sequence[Summary], key: Callable[[Summary], object]) -> list[list[Summary]]:

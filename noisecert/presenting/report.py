@@ -10,13 +10,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from noisecert.pictures import preview
 from noisecert.presenting.digest import digest
 from noisecert.presenting.plots import plots
-from noisecert.schemas import wording
+from noisecert.presenting.record import inputs_of, units
+from noisecert.schemas import tables, wording
 from noisecert.schemas.base import Floats, Strict
+from noisecert.schemas.findings import finding
+from noisecert.schemas.findings.events import event_of
 from noisecert.schemas.model import ModelDescription, ModelOptions
 from noisecert.schemas.request import CertifyOptions
 from noisecert.schemas.results import Provenance, Row, Summary
 from noisecert.schemas.samples import Failure, Preview, with_noise
+from noisecert.schemas.subject import Subject
 
+_MOST_QUESTIONS = 200
 _templates = Environment(
     loader=PackageLoader("noisecert.presenting", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
@@ -40,11 +45,19 @@ class Evidence:
     classes: Mapping[str, int]
     facts: Mapping[str, str] = field(default_factory=dict)
     """More lines for the record, such as a job's id."""
+    subject: Subject | None = None
 
 
 def render(evidence: Evidence) -> str:
     found, names = digest(evidence.summary, evidence.rows), {n: name for name, n in evidence.classes.items()}
     shape, failure = evidence.model.input_shape, evidence.failure
+    summary, request, subject = found.totals.summary, evidence.request, evidence.subject or Subject()
+
+    def class_name(number: int) -> str:
+        is_named_by_inputs = number in names and not subject.outputs.labels
+        return (
+            f"{number} ({wording.short(names[number])})" if is_named_by_inputs else wording.class_name(number, subject)
+        )
 
     def sample(row: Row) -> Preview:
         x, generator = evidence.input_at(row.input), np.random.default_rng(row.input)
@@ -52,14 +65,20 @@ def render(evidence: Evidence) -> str:
 
     context: dict[str, Any] = {
         **vars(evidence),
-        "finding": wording.finding(evidence.summary, evidence.request),
-        "best": wording.headline(evidence.summary),
+        "subject": subject,
+        "summary": summary,
+        "finding": finding(found.totals, request, subject),
+        "event": event_of(subject.outputs, request.target, summary[0].common_prediction),
+        "units": units(subject.input_options, found.best.epsilon or found.best.median_radius),
+        "inputs": inputs_of(subject, summary[0].inputs),
         "digest": found,
-        "plots": plots(evidence.summary, found),
+        "results": tables.summary_table(summary[:_MOST_QUESTIONS], request.norm, found.has_labels),
+        "plots": plots(summary, found),
         "weakest": [(row, sample(row)) for row in found.weakest],
         "failing": failure and preview(evidence.input_at(failure.input), np.array(failure.noisy), shape),
-        "class_name": lambda number: f"{number} ({names[number][:80]})" if number in names else str(number),
+        "class_name": class_name,
         "as_json": _as_json,
+        "tables": tables,
         "wording": wording,
     }
     return _templates.get_template("report.html").render(context)

@@ -6,25 +6,29 @@ from collections.abc import Iterable, Iterator, Mapping
 from io import StringIO
 from typing import Any
 
-from noisecert.schemas.flat import cells, columns
+from noisecert.schemas.flat import Sheet
 from noisecert.schemas.linear import BoundsRow
 from noisecert.schemas.results import Row
+from noisecert.schemas.subject import Subject
 
-_CLASSES = ("label", "prediction", "rival")
 _FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])""")
 _BLOCK = 2**18
 
 
-def as_csv(kind: type[Row | BoundsRow], rows: Iterable[Row | BoundsRow], classes: Mapping[str, int]) -> Iterator[str]:
-    """Where `classes` has names, they get columns of their own."""
-    names = {number: name for name, number in classes.items()}
-    named = [field for field in _CLASSES if names and field in kind.model_fields]
+def as_csv(
+    kind: type[Row | BoundsRow],
+    rows: Iterable[Row | BoundsRow],
+    classes: Mapping[str, int],
+    subject: Subject | None = None,
+) -> Iterator[str]:
+    """Classes are named by the model's own labels, or else by `classes`."""
+    sheet = Sheet(kind, classes, subject)
     text = StringIO()
     text.write("\ufeff")  # by which Excel knows UTF-8
     writer = csv.writer(text)
-    writer.writerow([*columns(kind), *(f"{field}_name" for field in named)])
+    writer.writerow(sheet.columns)
     for row in rows:
-        writer.writerow(map(_inert, [*cells(row), *(names.get(getattr(row, field)) for field in named)]))
+        writer.writerow(map(_inert, sheet.cells(row)))
         if text.tell() > _BLOCK:
             yield text.getvalue()
             text.seek(0)

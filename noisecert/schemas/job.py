@@ -7,12 +7,14 @@ from pydantic import Field, model_validator
 
 from noisecert.schemas.base import Record
 from noisecert.schemas.dataset import DatasetPart
+from noisecert.schemas.findings import finding
 from noisecert.schemas.linear import BoundsRow, RecordedBoundsRequest, Sparsity
 from noisecert.schemas.request import RecordedRequest
 from noisecert.schemas.results import Provenance, Row, Summary
 from noisecert.schemas.subject import Subject
+from noisecert.schemas.summary import Totals, completed
 from noisecert.schemas.training import Epoch, TrainRequest
-from noisecert.schemas.wording import finding
+from noisecert.schemas.verdict import Basis, Verdict
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 INLINE_ROWS = 1000
@@ -62,14 +64,20 @@ class Job(_ModelJob):
     request: RecordedRequest
     subject: Subject | None = None
     summary: list[Summary] | None = None
+    verdict: Verdict | None = None
+    """Where both `epsilon` and `q` were given."""
+    verdict_basis: Basis | None = None
     finding: str | None = None
-    """The first question's best result, in one sentence, once the job has succeeded."""
+    """The result in a few plain sentences, once the job has succeeded."""
     results: list[Row] = []  # noqa: RUF012
     """The first 1,000 rows. Lists of jobs leave them out."""
 
     @model_validator(mode="after")
     def _word_the_finding(self) -> Self:
-        self.finding = finding(self.summary, self.request) if self.summary else None
+        if self.summary:
+            totals = completed(Totals(self.summary, self.verdict, self.verdict_basis), self.results)
+            self.summary, self.verdict, self.verdict_basis = totals
+            self.finding = finding(totals, self.request, self.subject)
         return self
 
 

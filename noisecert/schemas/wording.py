@@ -1,13 +1,14 @@
-"""Results in words. Every number is rounded towards the weaker claim."""
+"""Numbers and names in words. Every number is rounded towards the weaker claim."""
 
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Collection
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from typing import TYPE_CHECKING
 
-from noisecert.schemas.request import SAMPLED_METHODS, WORST_CASE_METHODS, CertifyOptions
+from noisecert.schemas.subject import Subject
 
-if TYPE_CHECKING:
-    from noisecert.schemas.results import Summary
+_LONGEST_NAME = 80
+_ADVICE_TO_SAMPLE = re.compile(r"(; (try|use)|(?P<list>,)? or) monte-carlo$")
 
 
 def probability(q: float | None) -> str:
@@ -24,60 +25,56 @@ def share(value: float) -> str:
     return f"{(Decimal(repr(value)) * 100).quantize(Decimal('0.1'), ROUND_FLOOR)}%"
 
 
+def percent(rate: float | None, rounding: str = ROUND_CEILING) -> str:
+    """Of a failure rate, unless another rounding is asked for."""
+    return "–" if rate is None else f"{float(Context(4, rounding).plus(Decimal(repr(rate))) * 100):g}%"
+
+
+def confidence(level: float) -> str:
+    return f"{(Decimal(repr(level)) * 100).normalize():f}% confidence"
+
+
+def how_often(q: float, is_exceeded: bool = False) -> str:
+    """As in "1 time in 100". A limit that is kept is rounded up, and one that is exceeded down."""
+    if q > 1e-12 and math.isclose(1 / q, round(1 / q), rel_tol=1e-15):
+        return f"1 time in {round(1 / q):,}"
+    if q >= 0.001:
+        return f"{percent(q, ROUND_FLOOR if is_exceeded else ROUND_CEILING)} of the time"
+    odds = Context(3, ROUND_CEILING if is_exceeded else ROUND_FLOOR).divide(1, Decimal(repr(q)))
+    return f"1 time in {int(odds):,}" if odds < 10**12 else f"1 time in {float(odds):g}".replace("e+", "e")
+
+
 def size_name(distribution: str) -> str:
     return "half-width" if distribution == "uniform" else "standard deviation"
 
 
-def headline(summary: Sequence["Summary"]) -> "Summary":
-    """Of the first question asked, the best proof; or the best sampled result, where nothing was proved."""
-    first = next((each for each in summary if each.method not in WORST_CASE_METHODS), summary[0])
-    return max(
-        (each for each in summary if each.epsilon == first.epsilon and each.q in (first.q, 0)),
-        key=lambda each: (
-            each.certified_share > 0,
-            each.method not in SAMPLED_METHODS,
-            each.certified_share,
-            each.median_radius or -(each.median_q or 0),
-        ),
-    )
+def counted(count: int, one: str, several: str) -> str:
+    """As in "1 is" and "2 are"."""
+    return f"{count:,} {one if count == 1 else several}"
 
 
-def finding(summary: Sequence["Summary"], options: CertifyOptions) -> str:
-    """The headline, as one sentence."""
-    best = headline(summary)
-    certified, total = best.counts["certified"], sum(best.counts.values())
-    inputs = f"{certified:,} of {total:,} inputs" if total > 1 else "this input"
-    if not certified:
-        why = ", ".join(f"{count:,} {status}" for status, count in best.counts.items() if count)
-        return f"{'No input' if total > 1 else 'The input'} was{' not' * (total == 1)} certified ({why})."
-    is_sampled = best.method in SAMPLED_METHODS
-    each = " for each" * (certified > 1)
-    how = f"sampling shows, at confidence {options.confidence}{each}," if is_sampled else "it is proved"
-    rest = "; other classes are NOT ruled out" if options.target == "runner-up" else ""
-    return f"For {inputs}, {how} that under {_noise(best, options)}, {_claim(best, options)}{rest}."
+def input_name(number: int, name: str | None) -> str:
+    return f"{number} ({short(name)})" if name else str(number)
 
 
-def _noise(best: "Summary", options: CertifyOptions) -> str:
-    noise, is_ball = options.noise, best.method in WORST_CASE_METHODS and options.norm == "2"
-    kind = "any disturbance" if is_ball else f"{noise.distribution.replace('g', 'G')} noise"
-    kind, name = "clipped " * bool(noise.clip and not is_ball) + kind, size_name(noise.distribution)
-    kind, name = (kind + " within the limits" * bool(noise.clip), "ℓ2 length") if is_ball else (kind, name)
-    scaled = "" if noise.scale == 1 else " times each feature's scale"
-    if best.epsilon is not None:
-        return f"{kind} of {name} {size(best.epsilon, holds_below=False)}{scaled}"
-    if best.counts["certified"] == 1:
-        return f"{kind} of {name} {size(best.median_radius, holds_below=False)}{scaled}"
-    return f"{kind} of each input's own certified {name} (median {size(best.median_radius)}{scaled})"
+def class_name(number: int | None, subject: Subject | None) -> str:
+    """By the model's own label, where it has a list of them."""
+    labels = subject.outputs.labels if subject else None
+    return short(labels[number]) if labels and number is not None and number < len(labels) else str(number)
 
 
-def _claim(best: "Summary", options: CertifyOptions) -> str:
-    is_any = options.target == "any"
-    if best.method in WORST_CASE_METHODS:
-        return "the prediction cannot change" if is_any else "the runner-up class cannot catch up"
-    event = "the prediction changes" if is_any else "the runner-up class catches up"
-    if best.q is None and best.counts["certified"] > 1:
-        return f"{event} with at most each input's own certified probability (median {probability(best.median_q)})"
-    return f"{event} with probability at most {probability(best.median_q if best.q is None else best.q)}"
+def short(name: str) -> str:
+    """A user's name for something, on one line. A path keeps its end, which tells it from the others."""
+    line = " ".join(name.split())
+    return line if len(line) <= _LONGEST_NAME else f"…{line[1 - _LONGEST_NAME :]}"
+
+
+def reason(text: str, methods: Collection[str]) -> str:
+    """A row's reason, without the advice to sample where that was done."""
+    if "monte-carlo" not in methods or not (found := _ADVICE_TO_SAMPLE.search(text)):
+        return text
+    rest = text[: found.start()]
+    return re.sub(r", ([^,;]*)$", r" or \1", rest) if found["list"] else rest
 
 
 def _rounded(value: float | None, rounding: str) -> str:

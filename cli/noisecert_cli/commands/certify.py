@@ -1,7 +1,6 @@
 """`noisecert certify`."""
 
 import sys
-from operator import attrgetter
 from pathlib import Path
 from typing import Annotated
 
@@ -9,11 +8,10 @@ import typer
 
 from noisecert.errors import InvalidRequestError
 from noisecert.schemas.request import METHOD_NAMES, CertifyOptions
-from noisecert.schemas.results import Report, Summary
-from noisecert.schemas.wording import share
 from noisecert_cli.commands import flags
+from noisecert_cli.gate import judge
 from noisecert_cli.running import Asked
-from noisecert_cli.tables import print_notes, print_report
+from noisecert_cli.tables import print_finding, print_report, printable
 
 BELOW_REQUIRED = 1
 
@@ -47,7 +45,8 @@ def certify(
     device: flags.Device = None,
     as_json: flags.AsJson = False,
     require: Annotated[
-        float | None, typer.Option(min=0, max=1, help="Exit with 1 unless this share of the inputs is certified.")
+        float | None,
+        typer.Option(min=0, max=1, help="Exit with 1 unless this share of the inputs is safe at --epsilon and --q."),
     ] = None,
     data: flags.DataFiles = None,
     architecture: flags.Architecture = None,
@@ -108,24 +107,15 @@ def certify(
     if as_json:
         print(report.model_dump_json(indent=2))
     else:
-        print_report(report.results, report.summary)
-        print_notes([*report.notes, "", report.finding or ""])
+        print_report(report.results, report.summary, subject=report.subject)
+        print_finding(report.finding, report.notes, report.subject)
     if report_file:
         report_file.write_text(as_html(), "utf-8")
     if csv_file:
         csv_file.write_bytes(as_csv())
-    if require is not None and (gate := deciding_summary(report)).certified_share < require:
-        reached = f"{share(gate.certified_share)} of the inputs are certified by {gate.method}"
-        message = f"{reached}, below the {100 * require:g}% required"
-        print(f"noisecert: {message}", file=sys.stderr)
-        raise typer.Exit(BELOW_REQUIRED)
-
-
-def deciding_summary(report: Report) -> Summary:
-    """That of the best method, for the question that fares worst. Methods are never pooled."""
-    by_share, entries = attrgetter("certified_share"), report.summary
-    best = (
-        max((each for each in entries if each.epsilon == asked.epsilon and each.q in (asked.q, 0)), key=by_share)
-        for asked in [each for each in entries if each.q] or entries
-    )
-    return min(best, key=by_share)
+    if require is not None:
+        gate = judge(report, require)
+        for line in gate.remarks:
+            print(f"noisecert: {printable(line)}", file=sys.stderr)
+        if not gate.is_met:
+            raise typer.Exit(BELOW_REQUIRED)

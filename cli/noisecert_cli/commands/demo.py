@@ -7,7 +7,7 @@ from noisecert.errors import UnavailableError
 from noisecert.example import example_inputs, example_model
 from noisecert.schemas.job import Job
 from noisecert.schemas.request import METHOD_NAMES
-from noisecert_cli.tables import print_report
+from noisecert_cli.tables import print_finding, print_report
 
 
 def demo() -> None:
@@ -34,4 +34,5 @@ def demo() -> None:
     job = Job.model_validate(answer.raise_for_status().json())
     if job.summary is None:
         raise UnavailableError(f"the job is {job.status}: {job.error}")
-    print_report(job.results, job.summary, most_rows=len(job.summary))
+    print_report(job.results, job.summary, most_rows=len(job.summary), subject=job.subject)
+    print_finding(job.finding, job.notes, job.subject)

@@ -18,7 +18,7 @@ from noisecert.schemas.model import StoredModel
 from noisecert.schemas.plan import Plan
 from noisecert.schemas.results import Provenance, Row
 from noisecert.schemas.samples import Failure
-from noisecert.schemas.summary import summarise
+from noisecert.schemas.summary import sum_up
 from noisecert.version import __version__
 from noisecert_service.store.admission import Terms
 from noisecert_service.store.arrays import store_inputs
@@ -134,7 +134,7 @@ class Chunks:
 
 def _sum_up(job: AnyJob, plan: Plan, rows: Iterator[Any]) -> None:
     if isinstance(job, Job):
-        job.summary = summarise(plan, rows)
+        job.summary, job.verdict, job.verdict_basis = sum_up(plan, rows)
     elif isinstance(job, BoundsJob):
         lower, upper = zip(*((row.sparsity.lower, row.sparsity.upper) for row in rows), strict=True)
         job.sparsity = Sparsity(lower=fmean(lower), upper=fmean(upper))

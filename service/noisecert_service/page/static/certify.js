@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { attempt, element, errorLine, fill, table } from "./dom.js";
-import { parseList, parseSome } from "./numbers.js";
+import { parseList, parseOne, parseSome } from "./numbers.js";
 import { sameRequest, snippets } from "./snippets.js";
 import { DATASET, DropZone, MODEL } from "./uploads.js";
 
@@ -31,6 +31,7 @@ function request() {
     methods: fields.methods.value.split(" "),
     ...(question !== "probability" && { q: parseSome(fields.q.value, "Q") }),
     ...(question !== "radius" && { epsilon: parseSome(fields.epsilon.value, "ε") }),
+    ...(question === "radius" && fields.max_epsilon.value && { max_epsilon: parseOne(fields.max_epsilon.value, "The ceiling") }),
   };
 }
 
@@ -50,6 +51,7 @@ function drawn({ pictures, values, features, range }, epsilon) {
 async function refresh() {
   const [turn, question] = [++previews, fields.question.value];
   form.querySelector("#q").hidden = question === "probability";
+  form.querySelector("#ceiling").hidden = question !== "radius";
   form.querySelector("#epsilon-label").textContent = question === "radius" ? "Size ε, for the preview only" : "Size ε, or several";
   if (!model.found || !inputs.found) {
     fill(code, element("small", {}, "Choose a model and inputs first."));

@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { attempt, element, errorLine, fill, notes, pause, status, table } from "./dom.js";
 import { counted } from "./numbers.js";
-import { KINDS } from "./results.js";
+import { KINDS, toneOf } from "./results.js";
 
 const JOBS_A_PAGE = 20;
 const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
@@ -12,8 +12,20 @@ const link = (href, text) => element("a", { href }, text);
 // A job outlives its model, so a name may be missing.
 const latestModels = () => call("models?limit=1000").then((page) => page.models, () => []);
 
+function sizeOf({ kind, progress, subject }) {
+  const held = subject?.inputs_available ?? 0;
+  return counted(progress.total, KINDS[kind].unit) + (held > progress.total ? ` (the files hold ${held.toLocaleString("en")})` : "");
+}
+
+// That a job succeeded says only that it ran, so its verdict stands beside that.
+function outcomeOf(job) {
+  const counts = Object.entries(job.verdict ?? {}).filter(([, count]) => count);
+  const words = counts.map(([name, count]) => `${count.toLocaleString("en")} ${name}`).join(", ") || (toneOf(job) && "not safe");
+  return [status(job.status), words && [": ", element("span", { className: toneOf(job) }, words)]];
+}
+
 function titleOf(job, models) {
-  const name = job.request.name ?? models.find((model) => model.id === job.request.model)?.name;
+  const name = job.request.name ?? job.subject?.model_name ?? models.find((model) => model.id === job.request.model)?.name;
   return KINDS[job.kind].title + (name ? ` of ${name}` : "");
 }
 
@@ -48,7 +60,7 @@ export async function followJob(view, id, signal) {
     shown = `${job.status} ${progress.done}`;
     fill(title, titleOf(job, models));
     fill(errors, job.error);
-    fill(state, status(job.status), `: ${progress.done.toLocaleString("en")} of ${counted(progress.total, kind.unit)}. `, element("small", { className: "time" }, when(job.created_at)));
+    fill(state, status(job.status), `: ${progress.done.toLocaleString("en")} of ${sizeOf(job)}. `, element("small", { className: "time" }, when(job.created_at)));
     const about = job.notes.length > 0 && element("details", {}, element("summary", {}, "Notes"), notes(job.notes));
     const again = job.ended && job.status !== "succeeded" && element("p", {}, link(job.kind === "train" ? "#/train" : "#/", "Start another"));
     fill(results, again, kind.show(job, button), job.ended && about);
@@ -62,8 +74,8 @@ export async function listJobs(view, offset) {
     const [{ jobs, total }, models] = await Promise.all([call(`jobs?offset=${offset}&limit=${JOBS_A_PAGE}`), latestModels()]);
     const rows = jobs.map((job) => [
       link(`#/jobs/${job.id}`, titleOf(job, models)),
-      status(job.status),
-      counted(job.progress.total, KINDS[job.kind].unit),
+      outcomeOf(job),
+      sizeOf(job),
       when(job.created_at),
     ]);
     const turns = [

@@ -10,36 +10,81 @@ const ROWS_SHOWN = 50;
 const section = (title, ...content) => element("section", {}, title && element("h2", {}, title), content);
 const kindOf = (method) => ({ "monte-carlo": "sampled", "rare-event": "estimate" })[method] ?? "proof";
 const methodOf = (job, { method }) => method + (job.request.norm === "2" && ["ibp", "crown"].includes(method) ? ", ℓ2 ball" : "");
+const isAboutRates = ({ request }) => request.epsilon !== null && request.q === null;
+const inputOf = ({ input, name }) => (name ? [input, " ", element("span", { className: "name" }, `(${name})`)] : input);
+const classOf = (job, number) => job.subject?.outputs.labels?.[number] ?? number;
+const inputsOf = ({ counts }) => Object.values(counts).reduce((sum, count) => sum + count);
+const estimate = (entry) => entry.median_estimate !== null && `${entry.at_ceiling ? "at least " : ""}about ${entry.median_estimate.toPrecision(3)}`;
+const observed = (row) => (row.failures === null || row.epsilon === null ? null : row.failures / row.samples);
+const tableOf = (lines) => table(Object.keys(lines[0]), lines.map(Object.values));
+const warnings = (lines) => lines.length > 0 && element("ul", { className: "warnings" }, lines.map((line) => element("li", {}, element("b", {}, "Warning: "), line)));
+
+// Nothing here is green, since a verdict is only about these inputs and this noise.
+export const toneOf = ({ verdict, summary }) =>
+  verdict?.unsafe || summary?.some((entry) => entry.counts.refuted) ? "unsafe" : verdict?.undecided ? "undecided" : "";
+
+// Any bound below 1 makes such a row certified, so their share is never shown.
+function rates(entry) {
+  const worst = entry.weakest;
+  return {
+    ε: entry.epsilon,
+    "Median observed": probability(entry.median_rate),
+    "Median bound": estimate(entry) || probability(entry.counts.certified ? (entry.q ?? entry.median_q) : null),
+    "Worst input": worst ? inputOf(worst) : "–",
+    "Its observed": probability(worst?.observed_rate ?? null),
+    "Its bound": probability(worst && (worst.q ?? 1)),
+    "With a bound": `${entry.counts.certified} of ${inputsOf(entry)}`,
+  };
+}
+
+function shares(entry) {
+  const rest = Object.entries(entry.counts).filter(([name, count]) => count && name !== "certified");
+  return {
+    Q: probability(entry.q),
+    ...(entry.question === "radius" ? { "Median ε": estimate(entry) || size(entry.median_radius, entry.at_ceiling > 0) } : { ε: entry.epsilon }),
+    Certified: `${share(entry.certified_share)} (${entry.counts.certified})`,
+    "The rest": rest.map(([name, count], at) => [at > 0 && ", ", `${count} `, status(name)]),
+  };
+}
 
 function summaryTable(job) {
-  const { question } = job.summary[0];
-  const estimate = (entry) => entry.median_estimate !== null && `about ${entry.median_estimate.toPrecision(3)}`;
-  const header = ["Method", question === "failure-probability" ? "Median Q" : "Q", question === "radius" ? "Median ε" : "ε", "Certified"];
-  const rows = job.summary.map((entry) => [
-    `${methodOf(job, entry)} (${kindOf(entry.method)})`,
-    (question === "failure-probability" && estimate(entry)) || probability(entry.q ?? entry.median_q),
-    question === "radius" ? estimate(entry) || size(entry.median_radius, entry.at_ceiling > 0) : entry.epsilon,
-    `${share(entry.certified_share)} (${entry.counts.certified})`,
-  ]);
-  return table(header, rows);
+  const figures = isAboutRates(job) ? rates : shares;
+  return tableOf(job.summary.map((entry) => ({ Method: `${methodOf(job, entry)} (${kindOf(entry.method)})`, ...figures(entry) })));
+}
+
+function failureOf({ request, subject }) {
+  const outputs = subject?.outputs;
+  if (outputs?.kind === "single") return outputs.is_probability ? "the class changes" : `the output crosses ${outputs.threshold ?? 0}`;
+  if (request.target === "runner-up") return "the runner-up catches up (other classes are NOT ruled out)";
+  return outputs?.kind === "multi-label" ? "another output becomes the highest" : "the class changes";
 }
 
 function rowsTable(job) {
-  const hasRival = job.request.target === "runner-up";
   const shown = job.results.slice(0, ROWS_SHOWN);
-  const rows = shown.map((row) => [
-    row.input,
-    `${methodOf(job, row)} (${kindOf(row.method)})`,
-    status(row.status),
-    size(row.epsilon, row.at_ceiling, row.holds_below),
-    probability(row.q),
-    hasRival ? `${row.prediction} vs ${row.rival}` : row.prediction,
-  ]);
-  const reasons = new Set(shown.filter((row) => row.reason).map((row) => `${row.method}, ${row.status}: ${row.reason}.`));
-  const meaning = hasRival ? "the runner-up catches up (other classes are NOT ruled out)" : "the class changes";
+  const hasRates = job.request.epsilon !== null && shown.some((row) => observed(row) !== null);
+  const lines = shown.map((row) => ({
+    Input: inputOf(row),
+    Method: `${methodOf(job, row)} (${kindOf(row.method)})`,
+    Status: status(isAboutRates(job) && row.status === "certified" && row.q ? "bounded" : row.status),
+    ε: size(row.epsilon, row.at_ceiling, row.holds_below),
+    Q: probability(row.q),
+    ...(hasRates && { Observed: probability(observed(row)) }),
+    ...(row.rival === null ? { Class: classOf(job, row.prediction) } : { "Class vs rival": `${classOf(job, row.prediction)} vs ${classOf(job, row.rival)}` }),
+  }));
+  const hasSampled = job.results.some((row) => row.method === "monte-carlo");
+  const advice = (reason) => (hasSampled ? reason.replace(/, ([^,;]*), or monte-carlo$/, " or $1").replace(/(; (try|use)|,? or) monte-carlo$/, "") : reason);
+  const reasons = new Set(shown.filter((row) => row.reason).map((row) => `${row.method}, ${row.status}: ${advice(row.reason)}.`));
+  const legend = [
+    `${isAboutRates(job) ? "Bounded" : "Certified"}: under noise of size ε, ${failureOf(job)} with probability at most Q.`,
+    isAboutRates(job) && "A bound may be large. It makes an input safe only if it is small enough for you.",
+    shown.some((row) => row.norm === "2") && "An ℓ2 ball covers every disturbance of length ε, and says nothing of that noise.",
+    shown.some((row) => row.status === "refuted") && "Refuted: sampling shows a probability above Q.",
+    shown.some((row) => row.status === "unknown") && "Unknown: this method could not tell.",
+    shown.some((row) => row.at_ceiling) && `A size with "at least" reached the ceiling of the search, max_epsilon, which you can raise under Methods.`,
+  ];
   return [
-    element("small", {}, `Certified: under noise of size ε, ${meaning} with probability at most Q. Unknown means only that it was not proved.`),
-    table(["Input", "Method", "Status", "ε", "Q", hasRival ? "Class vs rival" : "Class"], rows),
+    element("small", {}, legend.filter(Boolean).join(" ")),
+    tableOf(lines),
     job.results.length > ROWS_SHOWN && element("small", {}, `The first ${ROWS_SHOWN} rows. The CSV file has all.`),
     notes([...reasons]),
   ];
@@ -52,11 +97,14 @@ function certification(job, button) {
   const open = () => (needsKey ? download(`${path}/report`) : window.open(`${path}/report`));
   const save = () => download(`${path}/report`, `${name}.html`);
   const asked = Object.fromEntries(Object.entries({ ...job.request, inputs: job.dataset }).filter(([, value]) => value !== null));
+  const warned = warnings(job.subject?.warnings ?? []);
   return [
+    !job.summary && warned,
     job.summary &&
       section(
         null,
-        element("p", { className: "finding" }, job.finding),
+        element("p", { className: `finding ${toneOf(job)}` }, job.finding),
+        warned,
         summaryTable(job),
         element("p", { className: "row" }, button("Open the report", open, "primary"), button("Download the report", save), csv),
       ),

@@ -1,0 +1,47 @@
+"""The report's account of where the inputs came from, and so of the units of ε."""
+
+import numpy as np
+
+from noisecert.schemas.base import NumberOrArray
+from noisecert.schemas.dataset import DatasetOptions
+from noisecert.schemas.subject import Subject
+from noisecert.schemas.wording import counted, short
+
+_MOST_FILES, _MOST_NUMBERS = 10, 6
+
+
+def inputs_of(subject: Subject, certified: int) -> str:
+    """Which inputs were certified, and from which files."""
+    held, start = subject.inputs_available or certified, subject.first_input
+    which = counted(certified, "input", "inputs")
+    if held > certified:
+        which = f"{certified:,} of {held:,} inputs (numbers {start:,} to {start + certified - 1:,})"
+    if not (names := [short(name) for name in subject.input_files[:_MOST_FILES]]):
+        return which
+    more = subject.input_file_count - len(names)
+    return f"{which} from {', '.join(names)}" + f" and {counted(more, 'more file', 'more files')}" * (more > 0)
+
+
+def units(reading: DatasetOptions | None, epsilon: float | None) -> str:
+    """`epsilon` serves as the example."""
+    if reading is None:
+        return "It is in the units of the inputs as the model was given them."
+    divisor = 1.0 if reading.divide_by is None else reading.divide_by
+    steps = [f"divided by {_numbers(divisor)}"] if np.any(np.not_equal(divisor, 1)) else []
+    is_divided = bool(steps)
+    if np.any(reading.subtract):
+        steps.append(f"reduced by {_numbers(reading.subtract)}")
+    done = f"The files' values were {' and then '.join(steps) or 'taken as they are'}"
+    if not is_divided:
+        return f"{done}, so ε is in their own units."
+    if isinstance(divisor, list):
+        return f"{done}, so in their own units the noise is ε times each feature's divisor."
+    example = epsilon or 1.0
+    return f"{done}, so ε = {example:.4g} is about {example * abs(divisor):.3g} in their own units."
+
+
+def _numbers(values: NumberOrArray) -> str:
+    flat = np.ravel(values)
+    if len(flat) > _MOST_NUMBERS:
+        return f"{len(flat):,} numbers from {flat.min():g} to {flat.max():g}"
+    return f"[{', '.join(f'{each:g}' for each in flat)}]" if len(flat) > 1 else f"{flat[0]:g}"

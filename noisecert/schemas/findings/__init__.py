@@ -1,0 +1,27 @@
+"""The finding: a job's result in a few plain sentences. Each kind of question has its own file."""
+
+from collections.abc import Sequence
+
+from noisecert.schemas.findings import radii, rates, verdicts
+from noisecert.schemas.findings.phrases import Phrases
+from noisecert.schemas.request import CertifyOptions
+from noisecert.schemas.subject import Subject
+from noisecert.schemas.summary import Summary, Totals
+
+_KINDS = {"verdict": verdicts, "radius": radii, "failure-probability": rates}
+
+
+def headline(summary: Sequence[Summary]) -> Summary:
+    """The entry that the finding rests on most."""
+    best: Summary = _KINDS[summary[0].question].headline(summary)
+    return best
+
+
+def finding(totals: Totals, options: CertifyOptions, subject: Subject | None) -> str:
+    first, say = totals.summary[0], Phrases(totals.summary, options, subject or Subject())
+    if first.counts["misclassified"] == first.inputs:
+        which = "this input" if first.inputs == 1 else f"all {first.inputs:,} inputs"
+        answer = [f"No input was certified: the model gets {which} wrong even without noise."]
+    else:
+        answer = [*_KINDS[first.question].sentences(totals, say), say.misclassified(), *say.event.limits]
+    return " ".join(filter(None, [*answer, say.part()]))

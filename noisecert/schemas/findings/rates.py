@@ -1,0 +1,93 @@
+"""The finding where the least failure probability was asked for. It is about the largest `epsilon`.
+
+Any bound below 1 makes a row `certified` here, so a count of such rows says nothing of safety, and never leads.
+"""
+
+from collections.abc import Sequence
+
+from noisecert.schemas.findings.phrases import Phrases, answerable, by_method, capital, certified, is_l2_ball, proofs
+from noisecert.schemas.summary import Summary, Totals
+from noisecert.schemas.wording import counted, how_often, input_name, percent
+
+
+def headline(summary: Sequence[Summary]) -> Summary:
+    """What sampling saw; or else the best proof."""
+    return max(_at_largest_size(summary), key=lambda each: (each.median_rate is not None, *_strength(each)))
+
+
+def sentences(totals: Totals, say: Phrases) -> list[str]:
+    entries = _at_largest_size(totals.summary)
+    sampling, proof = by_method(entries, "monte-carlo"), max(proofs(entries), key=_strength, default=None)
+    under = f"Under {say.asked_noise(entries[0])}"
+    if (sizes := len(set(say.options.epsilon or ()))) > 1:
+        under += f", the largest of the {sizes:,} sizes"
+    if proof and (is_l2_ball(proof) or not certified(proof)):
+        proof = None
+    if sampling and (sampling.median_rate is not None or certified(sampling)):
+        seen = _bounds(sampling, say, say.sampled()) if sampling.median_rate is None else _observed(sampling, say)
+        found = [f"{under}, {seen}", _unbounded(sampling, say), _also_proved(proof, say) if proof else ""]
+    elif proof:
+        found = [f"{under}, {_bounds(proof, say, 'proved')}", _unbounded(proof, say)]
+    elif all(map(is_l2_ball, entries)) and (balls := say.l2_balls(entries)):
+        return [balls]
+    else:
+        found = [f"{under}, no bound on the failure rate was found.", say.l2_balls(entries), say.estimate(entries)]
+    return [*found, say.left_out(entries)]
+
+
+def _at_largest_size(summary: Sequence[Summary]) -> list[Summary]:
+    largest = max(entry.epsilon or 0 for entry in summary)
+    return [entry for entry in summary if entry.epsilon == largest]
+
+
+def _strength(entry: Summary) -> tuple[int, float]:
+    return 0 if is_l2_ball(entry) else certified(entry), -(entry.median_q or 0)
+
+
+def _observed(entry: Summary, say: Phrases) -> str:
+    worst, did = entry.weakest, say.event.it_did
+    assert worst  # Any row that has a rate is ranked.
+    name, rate = f"input {input_name(worst.input, worst.name)}", percent(worst.observed_rate)
+    if answerable(entry) == 1:
+        seen = f"{'this input' if say.total == 1 else name} {did} in {rate} of its draws. Its true rate"
+    elif not worst.observed_rate:
+        seen = f"no input {did} in any draw. Each one's true rate"
+    else:
+        seen = (
+            f"the median input {did} in {percent(entry.median_rate)} of its draws, and the worst, {name}, in {rate}. "
+            "That one's true rate"
+        )
+    return f"{seen} may be 100%." if worst.q is None else f"{seen} is at most {percent(worst.q)} ({say.sampled()})."
+
+
+def _bounds(entry: Summary, say: Phrases, grounds: str) -> str:
+    count, worst, event = certified(entry), entry.weakest, say.event
+    if not (worst.q if worst else entry.q != 0):
+        return f"for {say.inputs(count)}, {event.never} ({grounds})."
+    if count == 1:
+        who = f"input {input_name(worst.input, worst.name)}" if worst and say.total > 1 else say.inputs(1)
+        return f"{who} {_at_most(entry.median_q, event.it)} ({grounds})."
+    which = f"{count:,} inputs" + " that have a bound" * (count < say.total)
+    half = f"half of the {which} {_at_most(entry.median_q, event.they)}"
+    if worst is None:
+        return f"{half} ({grounds}). The rest may do so far more often."
+    return f"{half}, and the worst, input {input_name(worst.input, worst.name)}, {_at_most(worst.q)} ({grounds})."
+
+
+def _at_most(q: float | None, verb: str = "") -> str:
+    return " ".join(f"{verb} at most {how_often(q)}".split()) if q else f"never {verb}"
+
+
+def _unbounded(entry: Summary, say: Phrases) -> str:
+    if say.total == 1 or not (count := answerable(entry) - certified(entry)):
+        return ""
+    return f"{counted(count, 'input has', 'inputs have')} no bound below 100%."
+
+
+def _also_proved(entry: Summary, say: Phrases) -> str:
+    if entry.weakest is None:
+        return ""
+    who = say.inputs(certified(entry))
+    if not entry.weakest.q:
+        return capital(f"for {who}, it is proved that {say.event.never}.")
+    return f"For {who}, a rate of at most {percent(entry.weakest.q)} is proved."

@@ -1,0 +1,157 @@
+"""The finding where both `epsilon` and `q` were given."""
+
+from collections.abc import Sequence
+
+from noisecert.schemas.findings.phrases import Phrases, answerable, by_method, capital, certified, is_l2_ball, proofs
+from noisecert.schemas.summary import Summary, Totals
+from noisecert.schemas.verdict import Basis, Verdict, questions_of
+from noisecert.schemas.wording import counted, how_often, input_name, percent
+
+
+def headline(summary: Sequence[Summary]) -> Summary:
+    return max(_hardest(summary), key=lambda each: (_refuted([each]), not is_l2_ball(each), certified(each)))
+
+
+def sentences(totals: Totals, say: Phrases) -> list[str]:
+    entries = _hardest(totals.summary)
+    verdict, basis = (totals.verdict, totals.basis) if totals.verdict and totals.basis else _floor(totals.summary)
+    words = _Words(say, entries, verdict, basis, is_exact=totals.verdict is not None)
+    if verdict.unsafe:
+        lead = [*words.unsafe(), words.safe_ones(), words.undecided_ones()]
+    elif verdict.undecided:
+        lead = [*words.undecided(), words.safe_ones()]
+    else:
+        lead = words.safe()
+    unsettled = [say.l2_balls(entries), say.estimate(entries), words.advice()] if verdict.undecided else []
+    return [*lead, say.left_out(entries), *unsettled]
+
+
+class _Words:
+    """`entries` are those of the hardest question. Counts that are not exact are bounds."""
+
+    def __init__(
+        self, say: Phrases, entries: Sequence[Summary], verdict: Verdict, basis: Basis, is_exact: bool
+    ) -> None:
+        self._say, self._entries, self._verdict, self._basis = say, entries, verdict, basis
+        self._q = entries[0].q or min(say.options.q or [1.0])  # A ball answers every q at once.
+        self._noise = say.asked_noise(entries[0])
+        self._questions = len(set(say.options.q or ())) * len(set(say.options.epsilon or ()))
+        self._at_least, self._up_to = ("", "") if is_exact else ("at least ", "up to ")
+
+    def unsafe(self) -> list[str]:
+        say, count, often = self._say, self._verdict.unsafe, how_often(self._q, is_exceeded=True)
+        if self._questions == 1:
+            found = [
+                f"Not safe: {say.inputs(count)} {self._fail(count)} more often than {often}.",
+                f"That is under {self._noise} ({say.sampled()}).",
+            ]
+        else:
+            there = _refuted(self._entries)
+            found = [
+                f"Not safe: {self._at_least * (say.total > 1)}{say.inputs(count)} {self._fail(count)} too often, "
+                f"in one or more of the {self._questions:,} questions.",
+                f"Under {self._noise}, {'it does' if say.total == 1 else counted(there, 'does', 'do')} so "
+                f"more often than {often} ({say.sampled()}).",
+            ]
+        return [*found, self._worst(), self._disputed()]
+
+    def undecided(self) -> list[str]:
+        say, count = self._say, self._verdict.undecided
+        whether = f"it {say.event.it}" if count == 1 else f"they {say.event.they}"
+        return [
+            f"Undecided: for {self._up_to * (say.total > 1)}{say.inputs(count)}, it is not known whether {whether} "
+            f"more often than {how_often(self._q)}.",
+            f"That is under {self._noise}{self._among_questions()}.",
+        ]
+
+    def safe(self) -> list[str]:
+        say, count = self._say, self._verdict.safe
+        if count == say.total:
+            who = f"{capital(say.event.safe)}: {'this input' if count == 1 else f'each of the {count:,} inputs'}"
+        else:
+            who = f"{say.inputs(count)} {'is' if count == 1 else 'are'} {say.event.safe}: "
+            who += "it" if count == 1 else "each"
+        return [
+            f"{who} {say.event.it} at most {how_often(self._q)}.",
+            f"That is under {self._noise}{self._among_questions()} ({self._grounds()}).",
+        ]
+
+    def safe_ones(self) -> str:
+        if not (count := self._verdict.safe):
+            return ""
+        where = " in every question" * (self._questions > 1)
+        safe = f"{self._at_least}{counted(count, 'is', 'are')} {self._say.event.safe}{where} ({self._grounds()})."
+        return capital(safe)
+
+    def undecided_ones(self) -> str:
+        count = self._verdict.undecided
+        return capital(f"{self._up_to}{counted(count, 'is', 'are')} undecided.") if count else ""
+
+    def advice(self) -> str:
+        return "" if by_method(self._entries, "monte-carlo") else "The method monte-carlo may settle it."
+
+    def _fail(self, count: int) -> str:
+        return self._say.event.it if count == 1 else self._say.event.they
+
+    def _worst(self) -> str:
+        sampling = by_method(self._entries, "monte-carlo")
+        if sampling is None or (worst := sampling.weakest) is None:
+            return ""
+        name = f"input {input_name(worst.input, worst.name)}"
+        who = "It" if self._say.total == 1 else capital(name) if self._verdict.unsafe == 1 else f"The worst, {name},"
+        return f"{who} did so in {percent(worst.observed_rate)} of its draws."
+
+    def _disputed(self) -> str:
+        if not (count := self._basis.disputed):
+            return ""
+        return f"For {count:,}, a proof says otherwise. Trust neither until a run with another seed settles it."
+
+    def _among_questions(self) -> str:
+        return f", in the hardest of the {self._questions:,} questions" * (self._questions > 1)
+
+    def _grounds(self) -> str:
+        proved, sampled = self._basis.proved, self._basis.sampled
+        if proved and sampled:
+            return f"{proved:,} proved, and {sampled:,} by sampling at {self._say.confidence()}"
+        return "proved" if proved else self._say.sampled()
+
+
+def _hardest(summary: Sequence[Summary]) -> list[Summary]:
+    """The entries of the question that fares worst."""
+    return max(
+        _questions(summary),
+        key=lambda entries: (_refuted(entries), -_best(entries), entries[0].epsilon, -(entries[0].q or 0)),
+    )
+
+
+def _floor(summary: Sequence[Summary]) -> tuple[Verdict, Basis]:
+    """The fewest inputs that can be safe, and unsafe, by the summary alone. An earlier version stored no more."""
+    questions, right = _questions(summary), answerable(summary[0])
+    unsafe = max(map(_refuted, questions))
+
+    def passing(methods: Sequence[Sequence[Summary]]) -> int:
+        doubts = sum(right - _best(some) for some in methods)
+        # Sampling never both certifies and refutes an input, but it may refute one that has a proof.
+        overlaps = sum(
+            _refuted(asked)
+            for some, asked in zip(methods, questions, strict=True)
+            if _best(some) == _best(proofs(some))
+        )
+        return max(0, right - doubts - overlaps)
+
+    proved = passing([proofs(entries) for entries in questions])
+    safe = max(proved, passing(questions))
+    verdict = Verdict(safe=safe, unsafe=unsafe, undecided=right - safe - unsafe)
+    return verdict, Basis(proved=proved, sampled=safe - proved)
+
+
+def _questions(summary: Sequence[Summary]) -> list[list[Summary]]:
+    return [[summary[place] for place in places] for places in questions_of(summary)]
+
+
+def _refuted(entries: Sequence[Summary]) -> int:
+    return max(entry.counts["refuted"] for entry in entries)
+
+
+def _best(entries: Sequence[Summary]) -> int:
+    return max((certified(entry) for entry in entries if not is_l2_ball(entry)), default=0)

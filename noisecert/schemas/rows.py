@@ -1,0 +1,55 @@
+"""One answer, for one input, method and question."""
+
+from typing import Literal
+
+from noisecert.schemas.base import Record
+from noisecert.schemas.request import Distribution, MethodName, Norm, Target
+
+Status = Literal["certified", "unknown", "refuted", "estimated", "misclassified", "skipped"]
+Guarantee = Literal["worst-case", "deterministic", "statistical", "estimate"]
+
+
+class Row(Record):
+    """One answer. If `certified`: under noise of size `epsilon`, the class of this input changes with
+    probability at most `q`. With target `runner-up`, only that `rival` catches up with at most that
+    probability.
+    """
+
+    input: int
+    label: int | None
+    prediction: int
+    method: MethodName
+    q: float | None
+    """0 for the L∞ ball. Null for the L2 ball, which proves no probability, and where none was found."""
+    epsilon: float | None
+    """Null where no radius was found."""
+    distribution: Distribution
+    norm: Norm | None
+    """The ball of `crown` and `ibp`; null for the other methods."""
+    target: Target
+    rival: int | None
+    status: Status
+    guarantee: Guarantee
+    clipped: bool = False
+    """Whether the noisy input is cut to the request's limits."""
+    holds_below: bool = False
+    """Whether the certificate also holds at every smaller `epsilon`."""
+    at_ceiling: bool = False
+    """The radius reached the search's ceiling, so the true one may be larger."""
+    confidence: float | None = None
+    samples: int | None = None
+    failures: int | None = None
+    interval: tuple[float, float] | None = None
+    """Two-sided, for the failure rate. A certificate uses the one-sided bound."""
+    estimate: float | None = None
+    """The failure rate at `epsilon`, as `rare-event` estimates it. It is not a bound."""
+    seconds: float = 0.0
+    """The computing time, shared evenly where rows share work."""
+    reason: str | None = None
+    name: str | None = None
+    """The input's file name or row name, where it has one."""
+
+    @property
+    def observed_rate(self) -> float | None:
+        """The share of the draws at `epsilon` that failed."""
+        return None if self.failures is None or not self.samples or not self.epsilon else self.failures / self.samples

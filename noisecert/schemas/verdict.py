@@ -1,0 +1,88 @@
+"""Each input's standing over all methods and questions."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from noisecert.schemas.base import Record
+from noisecert.schemas.request import WORST_CASE_METHODS
+from noisecert.schemas.rows import Row
+
+if TYPE_CHECKING:
+    from noisecert.schemas.plan import Cell
+    from noisecert.schemas.summary import Summary
+
+
+class Verdict(Record):
+    """How many inputs stand where, over all methods. With several questions, an input counts by its worst."""
+
+    safe: int = 0
+    """Some method certifies it, and none refutes it."""
+    unsafe: int = 0
+    """Sampling shows that it fails more often than `q`."""
+    undecided: int = 0
+    misclassified: int = 0
+
+
+class Basis(Record):
+    """What a verdict rests on."""
+
+    proved: int = 0
+    """The safe inputs that have a proof for every question."""
+    sampled: int = 0
+    """The other safe inputs, which are so at the request's confidence."""
+    disputed: int = 0
+    """The unsafe inputs for which a proof contradicts the sampling."""
+
+
+def questions_of(cells: Sequence["Cell | Summary"]) -> list[list[int]]:
+    """For each question, the places of the cells that speak of it. A ball speaks of every `q` at its `epsilon`."""
+    asked: dict[tuple[float | None, float | None], list[int]] = defaultdict(list)
+    balls: dict[float | None, list[int]] = defaultdict(list)
+    for place, cell in enumerate(cells):
+        (balls[cell.epsilon] if cell.method in WORST_CASE_METHODS else asked[cell.epsilon, cell.q]).append(place)
+    return [places + balls[epsilon] for (epsilon, _), places in asked.items()] or list(balls.values())
+
+
+class Judge:
+    """Takes a job's rows in their order.
+
+    `q` is the limit for rows that found their own failure probability. An ℓ2 ball proves no probability, so it makes
+    an input safe only with `counts_l2_balls`.
+    """
+
+    def __init__(self, cells: Sequence["Cell | Summary"], q: float = 1.0, counts_l2_balls: bool = False) -> None:
+        self.verdict, self.basis = Verdict(), Basis()
+        self._questions, self._cells = questions_of(cells), len(cells)
+        self._q, self._counts_l2_balls = q, counts_l2_balls
+        self._rows: list[Row] = []
+
+    def add(self, row: Row) -> None:
+        self._rows.append(row)
+        if len(self._rows) == self._cells:
+            self._judge_input([[self._rows[place] for place in places] for places in self._questions])
+            self._rows.clear()
+
+    def _judge_input(self, questions: list[list[Row]]) -> None:
+        if questions[0][0].status == "misclassified":
+            self.verdict.misclassified += 1
+        elif refuted := [rows for rows in questions if any(map(self._refutes, rows))]:
+            self.verdict.unsafe += 1
+            self.basis.disputed += any(any(map(self._proves, rows)) for rows in refuted)
+        elif all(any(map(self._certifies, rows)) for rows in questions):
+            is_proved = all(any(map(self._proves, rows)) for rows in questions)
+            self.verdict.safe += 1
+            self.basis.proved += is_proved
+            self.basis.sampled += not is_proved
+        else:
+            self.verdict.undecided += 1
+
+    def _certifies(self, row: Row) -> bool:
+        return row.status == "certified" and (self._counts_l2_balls if row.q is None else row.q <= self._q)
+
+    def _proves(self, row: Row) -> bool:
+        return row.guarantee != "statistical" and self._certifies(row)
+
+    def _refutes(self, row: Row) -> bool:
+        is_seen_above = row.guarantee == "statistical" and row.interval is not None and row.interval[0] > self._q
+        return row.status == "refuted" or is_seen_above
