@@ -1,7 +1,6 @@
 """`certify`, the library's entry point."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -11,7 +10,9 @@ from noisecert.model import Model, ModelSource, load
 from noisecert.network.device import choose_device
 from noisecert.progress import listening, part
 from noisecert.readers.data import Dataset
-from noisecert.schemas.inputs import check_inputs, check_labels, inputs_sha256, shape_of_one
+from noisecert.readers.data.fitting import fit, fit_without_labels, name_rows, subject_of
+from noisecert.readers.data.frames import as_dataset
+from noisecert.schemas.inputs import inputs_sha256, shape_of_one
 from noisecert.schemas.plan import make_plan
 from noisecert.schemas.request import CertifyOptions
 from noisecert.schemas.results import Provenance, Report, Row
@@ -29,15 +30,17 @@ def certify(
     fraction_done: Callable[[float], None] | None = None,
     **options: Any,
 ) -> Report:
-    """Certify `inputs`: a NumPy array, a tensor, nested lists, or what `load_inputs` gives, which brings its labels.
+    """Certify `inputs`: an array, a tensor, a DataFrame, nested lists, or what `load_inputs` gives, with its labels.
 
+    `labels` are class numbers, or the model's own labels if its file has a list of them.
     The other keywords are `CertifyOptions`' fields. `progress` is called with the inputs done and their total.
     `fraction_done` is called more often, also while one input is being sampled, with a number that grows to 1.
     An exception from either ends the run.
     """
     parsed, chosen = CertifyOptions.parse(options), choose_device(device)
-    model, data = model_and_inputs(model, inputs)
-    x, classes = data.x, check_labels(data.labels if labels is None else labels, len(data.x), model.classes)
+    model = _loaded(model, inputs)
+    data = fit(as_dataset(inputs, model.description), model.description, labels)
+    x, classes = data.x, data.labels
     plan = make_plan(model.description, parsed, x)
     rows: list[Row] = []
     with listening(fraction_done):
@@ -47,22 +50,30 @@ def certify(
                 rows += certify_chunk(model, plan, chunk.start, x[chunk], known, chosen)
             if progress:
                 progress(chunk.stop, plan.inputs)
+    name_rows(rows, data.names)
     provenance = Provenance(
         model_sha256=model.description.sha256,
         data_sha256=model.description.data_sha256,
         inputs_sha256=inputs_sha256(x),
         version=__version__,
     )
-    return Report(results=rows, summary=summarise(plan, rows), provenance=provenance, notes=data.notes, request=parsed)
+    return Report(
+        results=rows,
+        summary=summarise(plan, rows),
+        provenance=provenance,
+        notes=data.notes,
+        request=parsed,
+        subject=subject_of(data, model.description, model.name, parsed.noise),
+    )
 
 
 def model_and_inputs(model: Model | ModelSource, inputs: Any) -> tuple[Model, Dataset]:
-    """The model loaded, and the inputs checked against it, as one flat row each."""
+    """The model loaded, and the inputs checked against it, as one flat row each. Their labels are left out."""
+    model = _loaded(model, inputs)
+    return model, fit_without_labels(as_dataset(inputs, model.description), model.description)
+
+
+def _loaded(model: Model | ModelSource, inputs: Any) -> Model:
     if isinstance(model, torch.nn.Module):
-        model = load(model, input_shape=shape_of_one(inputs.x if isinstance(inputs, Dataset) else inputs))
-    elif not isinstance(model, Model):
-        model = load(model)
-    if not isinstance(inputs, Dataset):
-        return model, Dataset(check_inputs(inputs, model.input_shape))
-    fitted = inputs.for_model(model.input_shape, model.classes)
-    return model, replace(fitted, x=check_inputs(fitted.x, model.input_shape))
+        return load(model, input_shape=shape_of_one(inputs.x if isinstance(inputs, Dataset) else inputs))
+    return model if isinstance(model, Model) else load(model)

@@ -15,11 +15,12 @@ from noisecert.errors import InvalidRequestError
 from noisecert.network.cost import estimate_cost, guess_cost
 from noisecert.network.graph import Network
 from noisecert.readers.classifier import Classifier
-from noisecert.readers.files import FilePath, read_file
+from noisecert.readers.data.fitting import fit_without_labels
+from noisecert.readers.data.frames import as_dataset
+from noisecert.readers.files import FilePath, file_name, read_file
 from noisecert.readers.formats import data_names, read_model, read_module
 from noisecert.readers.source import Source, UnboundableError
 from noisecert.schemas.base import Floats, Indices
-from noisecert.schemas.inputs import check_inputs
 from noisecert.schemas.model import ModelDescription, ModelOptions
 from noisecert.schemas.request import METHOD_NAMES, SAMPLED_METHODS, MethodName
 
@@ -35,8 +36,9 @@ class Model:
         options: ModelOptions,
         data: Mapping[str, bytes] | None = None,
         allow_torchscript: bool = False,
+        name: str | None = None,
     ) -> None:
-        data, self.options = data or {}, options
+        data, self.options, self.name = data or {}, options, name
         source = content if isinstance(content, Source) else read_model(content, options, data, allow_torchscript)
         self._classifier = Classifier(source, options)
         self._network: Network | None = None
@@ -56,6 +58,9 @@ class Model:
             cost=estimate_cost(self._network) if self._network else guess_cost(source.input_shape),
             data_sha256={name: _sha256(data[name]) for name in sorted(data)},
             obstacles=obstacles,
+            outputs=self._classifier.outputs,
+            features=source.meaning.features,
+            scaler=self._classifier.scaler,
         )
         self._copies: dict[torch.device, tuple[Network, Network]] = {}
         self._scorer = cache(self._classifier.scorer)
@@ -82,8 +87,9 @@ class Model:
         return self.description.notes
 
     def predict(self, x: Any) -> Indices:
-        """The class of each input."""
-        return np.asarray(self._classifier.scores(check_inputs(x, self.input_shape)).argmax(1))
+        """The class of each input, as its position. A table's columns are matched by name, if the model has names."""
+        data = fit_without_labels(as_dataset(x, self.description), self.description)
+        return np.asarray(self._classifier.scores(data.x).argmax(1))
 
     def __repr__(self) -> str:
         return f"<Model {list(self.input_shape)} → {self.classes} classes, {self.neurons} neurons>"
@@ -112,7 +118,8 @@ def load(model: ModelSource, *, data: Sequence[FilePath] | None = None, **option
     content = model if isinstance(model, bytes) else read_file(model).content
     if data is None and not isinstance(model, bytes):
         data = [path for name in data_names(content) if (path := Path(model).with_name(name)).is_file()]
-    return Model(content, parsed, dict(map(read_file, data or [])), allow_torchscript=True)
+    name = None if isinstance(model, bytes) else file_name(model)
+    return Model(content, parsed, dict(map(read_file, data or [])), allow_torchscript=True, name=name)
 
 
 def _sha256(content: bytes) -> str:

@@ -1,5 +1,6 @@
 """One certification, in this process or on a server."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -32,7 +33,8 @@ class Asked:
     def here(self, device: str) -> Outcome:
         dataset = noisecert.load_inputs(self.inputs, **self.input_options)
         model = noisecert.load(self.model, data=self.data, **self.model_options)
-        dataset = dataset.for_model(model.input_shape, model.classes).first(self.count)
+        if dataset.x.size != math.prod(model.input_shape):  # or else its rows together may be one input
+            dataset = dataset.first(self.count)
         with progress_bar("Certifying") as fraction_done:
             report = noisecert.certify(model, dataset, device=device, fraction_done=fraction_done, **self.fields)
         return Outcome(

@@ -11,10 +11,12 @@ from torch import Tensor
 from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import NOTHING, Builder
 from noisecert.network.graph import Network
+from noisecert.readers.meaning import dividing, find_scaler, subtracting
 from noisecert.readers.source import Source
 from noisecert.schemas.base import Floats
 from noisecert.schemas.inputs import per_feature
 from noisecert.schemas.model import ModelOptions, Normalize
+from noisecert.schemas.subject import Outputs
 
 TOLERANCE = 1e-4
 """How far the two may differ, as a share of the largest score."""
@@ -39,10 +41,12 @@ class Classifier:
         raw = self._raw_scores(self._probes)
         if not np.isfinite(raw).all():
             raise ModelRefusedError(f"{source.runtime} gets NaN or infinity from it on ordinary inputs")
+        source.meaning.check_regressor(raw.shape[1], options.threshold)
         self._threshold = self._settle_threshold(options.threshold, outputs=raw.shape[1])
-        if self._threshold == 0 and options.threshold is None and not source.ends_in_sigmoid:
-            self._refuse_probability(raw)
         self.classes: int = max(2, raw.shape[1])
+        self.outputs = self._describe_outputs(raw, options.threshold)
+        normalising = [subtracting(np.asarray(normalize.mean)), dividing(np.asarray(normalize.std))]
+        self.scaler = find_scaler([*normalising, *source.meaning.scalings], source.input_shape)
         if source.ends_in_sigmoid and raw.shape[1] > 1:
             self.notes.append(
                 "Certificates are about the scores before the sigmoid, which in float32 ties any above 17."
@@ -119,17 +123,38 @@ class Classifier:
         below = np.sort(scores)[:, -2] - scores.min(1)
         return np.where(below < _SOFTMAX_RANGE, _FLOAT32_STEP * below, np.inf)
 
-    def _refuse_probability(self, raw: Floats) -> None:
-        """Cut at 0, it would give every input the same class, and any radius."""
-
-        def is_probability(values: Floats) -> bool:
-            return not ((values < -_FLOAT32_STEP * raw.max()) | (values > 1 + _FLOAT32_STEP)).any()
-
-        if raw.any() and is_probability(raw) and is_probability(self._raw_scores(_FAR * self._probes)):
+    def _describe_outputs(self, raw: Floats, threshold: float | None) -> Outputs:
+        source, labels = self._source, self._source.meaning.own_labels(self.classes)
+        chooses_class = bool(source.decision or source.ends_in_softmax or source.meaning.chooses_class)
+        if raw.shape[1] > 1:
+            are_apart = not chooses_class and (
+                source.ends_in_sigmoid or (not np.allclose(raw.sum(1), 1, atol=0.05) and self._are_probabilities(raw))
+            )
+            return Outputs(kind="multi-label" if are_apart else "classes", labels=labels)
+        is_probability = source.ends_in_sigmoid or self._are_probabilities(raw)
+        if threshold is None and is_probability and not source.ends_in_sigmoid:
+            # Cut at 0, it would give every input the same class, and any radius.
             raise ModelRefusedError(
                 "its single output stays between 0 and 1, as a probability does; set the option threshold, "
                 "such as to 0.5"
             )
+        if threshold is None and chooses_class:
+            return Outputs(labels=labels)
+        return Outputs(
+            kind="single",
+            threshold=self._cut(threshold),
+            class_one_is_above=self.sign > 0,
+            is_probability=is_probability and not source.meaning.regressor,
+            labels=labels,
+        )
+
+    def _are_probabilities(self, raw: Floats) -> bool:
+        """Whether the outputs stay between 0 and 1, however large the input."""
+
+        def is_probability(values: Floats) -> bool:
+            return not ((values < -_FLOAT32_STEP * raw.max()) | (values > 1 + _FLOAT32_STEP)).any()
+
+        return bool(raw.any()) and is_probability(raw) and is_probability(self._raw_scores(_FAR * self._probes))
 
     def _oriented(self, raw: Tensor) -> Tensor:
         if self._threshold is not None:
@@ -145,12 +170,15 @@ class Classifier:
             if threshold is not None:
                 raise ModelRefusedError(f"threshold is for a single output, but this model has {outputs}")
             return None
-        after_sigmoid = self._source.ends_in_sigmoid
-        cut = (0.5 if after_sigmoid else 0.0) if threshold is None else threshold
+        after_sigmoid, cut = self._source.ends_in_sigmoid, self._cut(threshold)
         if after_sigmoid and not 0 < cut < 1:
             raise ModelRefusedError("the output is a sigmoid's, so threshold must lie between 0 and 1")
         self.notes.append(f"The single output is class 1 {'above' if self.sign > 0 else 'below'} {cut:g}.")
         return math.log(cut / (1 - cut)) if after_sigmoid else cut
+
+    def _cut(self, threshold: float | None) -> float:
+        """In the units of the file's own output."""
+        return (0.5 if self._source.ends_in_sigmoid else 0.0) if threshold is None else threshold
 
 
 def _probes(size: int) -> Floats:

@@ -24,11 +24,16 @@ class File(NamedTuple):
         return self.content.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
 
+def file_name(path: FilePath) -> str:
+    """The last part of a path, as text that JSON can hold. A name on disk need not be UTF-8."""
+    return os.fsencode(os.path.basename(os.path.abspath(path))).decode(errors="replace")  # noqa: PTH100, PTH119
+
+
 def read_file(path: FilePath) -> File:
     try:
         if Path(path).stat().st_size > MAX_FILE_BYTES:
             raise TooLargeError(f"{path} is past the limit of {MAX_FILE_BYTES:,} bytes")
-        return File(Path(path).name, Path(path).read_bytes())
+        return File(file_name(path), Path(path).read_bytes())
     except OSError as error:
         raise InvalidRequestError(f"cannot read {path}: {error.strerror}") from None
 

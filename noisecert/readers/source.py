@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from noisecert.network.builder import Builder, Shape, Traced
+from noisecert.readers.meaning import Meaning
 from noisecert.schemas.base import Floats
 
 
@@ -32,3 +33,4 @@ class Source:
     """Gives `run` for float64 tensors on an accelerator, or None if the model cannot go there."""
     sha256: str | None = None
     """Of a model that came from no file."""
+    meaning: Meaning = field(default_factory=Meaning)

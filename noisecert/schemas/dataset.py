@@ -12,6 +12,7 @@ Column = str | StrictInt
 DecimalMark = Literal[".", ","]
 ChannelOrder = Literal["first", "last", "either"]
 LISTED_FILES = 1000
+NAMED_FILES = 10
 
 
 class DatasetOptions(Strict):
@@ -52,6 +53,18 @@ class DatasetPart(Strict):
     """At most this many. By default all from `start` on."""
 
 
+class Origin(Record):
+    """Where some inputs came from. Of an array in memory, nothing is known."""
+
+    files: list[str] = []  # noqa: RUF012
+    """The names of the first few."""
+    file_count: int = 0
+    options: DatasetOptions | None = None
+    """As applied, so `divide_by` is set."""
+    first: int = 0
+    available: int | None = None
+
+
 class StoredDataset(Record):
     """A dataset on a server."""
 
@@ -73,6 +86,10 @@ class StoredDataset(Record):
     """The first 1,000 images, in the inputs' order. Lists of datasets leave them out."""
     notes: list[str]
     """How the files were read."""
+    columns: list[str] = []  # noqa: RUF012
+    """A table's names for the inputs' columns. Lists of datasets leave them out."""
+    names: list[str] = []  # noqa: RUF012
+    """All that it was uploaded under. `name` is the first, or in the answer to an upload the one just sent."""
 
 
 class DatasetPage(Record):

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, PositiveInt, field_validator
 from noisecert.schemas.architecture import Architecture
 from noisecert.schemas.base import NumberOrArray, Record, Strict, as_list
 from noisecert.schemas.request import METHOD_NAMES, SAMPLED_METHODS, MethodName
+from noisecert.schemas.subject import Outputs
 
 
 class Normalize(Strict):
@@ -47,6 +48,13 @@ class Cost(Record):
     """The part of `forward` that reads the input."""
 
 
+class Scaler(Record):
+    """The values that a model expects in each column, as its own scaling of the inputs shows them."""
+
+    centre: list[float]
+    spread: list[float]
+
+
 class ModelDescription(Record):
     input_shape: list[int]
     """Without the batch axis."""
@@ -61,6 +69,10 @@ class ModelDescription(Record):
     """Of each file of external weights, by its name."""
     obstacles: str | None = None
     """What keeps it from being bounded, if it can only be sampled."""
+    outputs: Outputs = Outputs()
+    features: list[str] | None = None
+    """The names of its input's columns, if the file has them."""
+    scaler: Scaler | None = None
 
 
 class StoredModel(Record):
@@ -81,6 +93,12 @@ class StoredModel(Record):
     error: str | None = None
     data_sha256: dict[str, str] = {}  # noqa: RUF012
     obstacles: str | None = None
+    names: list[str] = []  # noqa: RUF012
+    """All that it was uploaded under. `name` is the first, or in the answer to an upload the one just sent."""
+    outputs: Outputs | None = None
+    """Null also for a model that an earlier version read. A worker reads that again when it is next used."""
+    features: list[str] | None = None
+    scaler: Scaler | None = None
 
     @field_validator("methods")
     @classmethod
@@ -89,7 +107,7 @@ class StoredModel(Record):
         return methods and list(METHOD_NAMES if "i-proven" in methods else SAMPLED_METHODS)
 
     def description(self) -> ModelDescription:
-        return ModelDescription.model_validate(self, from_attributes=True)
+        return ModelDescription.model_validate({name: value for name, value in self if value is not None})
 
 
 class ModelPage(Record):

@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from noisecert.schemas.inputs import check_labels
 from noisecert_cli.commands import flags
-from noisecert_cli.tables import print_inputs, print_model
+from noisecert_cli.tables import print_inputs, print_model, print_notes
 
 
 def inspect(
@@ -22,21 +21,25 @@ def inspect(
 ) -> None:
     """Describe a model, and list the methods that can run on it. With inputs, say how they are read for it."""
     description = flags.load_model(model, options, data, architecture).description
-    found = description.model_dump(mode="json")
+    from noisecert.readers.data.fitting import fit, outputs_warnings
+
+    found, warnings = description.model_dump(mode="json"), outputs_warnings(description.outputs)
     if inputs:
-        dataset = flags.load_inputs(inputs, input_options).for_model(description.input_shape, description.classes)
-        check_labels(dataset.labels, len(dataset.x), description.classes)
+        dataset = fit(flags.load_inputs(inputs, input_options), description)
+        warnings += dataset.warnings
         found["inputs"] = {
             "count": len(dataset.x),
             "range": [dataset.x.min(), dataset.x.max()],
             "has_labels": dataset.labels is not None,
             "classes": dataset.classes,
             "files": dataset.files,
+            "columns": dataset.columns,
             "notes": dataset.notes,
         }
     if as_json:
-        print(json.dumps(found, indent=2))
+        print(json.dumps(found | {"warnings": warnings}, indent=2))
         return
     print_model(description)
     if inputs:
         print_inputs(dataset)
+    print_notes([f"Warning: {warning}" for warning in warnings if not inputs or warning not in dataset.notes])

@@ -11,17 +11,15 @@ from numpy.lib.format import MAGIC_PREFIX
 
 from noisecert.errors import InvalidRequestError, TooLargeError
 from noisecert.readers.data.arrays import is_npz, read_npy, read_npz
-from noisecert.readers.data.dataset import Dataset
+from noisecert.readers.data.dataset import RAW_PIXELS, Dataset
 from noisecert.readers.data.folders import read_folder, read_zipped_folder
-from noisecert.readers.data.images import is_image, read_images
+from noisecert.readers.data.images import as_applied, is_image, read_images
 from noisecert.readers.data.tables import read_table
-from noisecert.readers.files import File, FilePath, open_zip, read_file
-from noisecert.schemas.dataset import DatasetOptions
+from noisecert.readers.files import File, FilePath, file_name, open_zip, read_file
+from noisecert.schemas.dataset import NAMED_FILES, DatasetOptions, Origin
 from noisecert.schemas.inputs import check_inputs, per_feature
 
 __all__ = ["Dataset", "load_inputs", "read_dataset"]
-
-_RAW_PIXELS = "The values reach 255 and were not scaled. If the model expects 0 to 1, set the input option divide_by."
 
 
 def load_inputs(paths: FilePath | Sequence[FilePath], **options: Any) -> Dataset:
@@ -29,13 +27,13 @@ def load_inputs(paths: FilePath | Sequence[FilePath], **options: Any) -> Dataset
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
     parsed = DatasetOptions.parse(options)
     if len(listed) == 1 and Path(listed[0]).is_dir():
-        return _finished(read_folder(Path(listed[0]), parsed), parsed)
+        return _finished(read_folder(Path(listed[0]), parsed), parsed, [file_name(listed[0])])
     return read_dataset([read_file(path) for path in listed], parsed)
 
 
 def read_dataset(files: Sequence[File], options: DatasetOptions) -> Dataset:
     try:
-        return _finished(_read(files, options), options)
+        return _finished(_read(files, options), options, [file.name for file in files])
     except MemoryError:
         raise TooLargeError("the inputs do not fit in this machine's memory; split them") from None
 
@@ -54,12 +52,17 @@ def _read(files: Sequence[File], options: DatasetOptions) -> Dataset:
     return read_table(file, options)
 
 
-def _finished(dataset: Dataset, options: DatasetOptions) -> Dataset:
+def _finished(dataset: Dataset, options: DatasetOptions, files: list[str]) -> Dataset:
     """Scaled in place, since the array may be most of the memory there is."""
     shape = dataset.x.shape[1:]
     x = np.require(check_inputs(dataset.x, shape), requirements="W")
-    notes = [_RAW_PIXELS] if options.divide_by is None and x.max() == 255 and x.min() >= 0 else []
+    if options.divide_by is None and dataset.origin.options is None and x.max() == 255 and x.min() >= 0:
+        dataset = dataset.noted(RAW_PIXELS)
     with np.errstate(over="ignore"):
         x /= per_feature("divide_by", options.divide_by or 1, shape)
     x -= per_feature("subtract", options.subtract, shape)
-    return replace(dataset, x=check_inputs(x, shape).reshape(dataset.x.shape), notes=dataset.notes + notes)
+    origin = dataset.origin
+    if not origin.model_fields_set or options != DatasetOptions():  # else the client packed it, with its own origin
+        applied = as_applied(options, dataset.notes)
+        origin = Origin(files=files[:NAMED_FILES], file_count=len(files), options=applied, available=len(x))
+    return replace(dataset, x=check_inputs(x, shape).reshape(dataset.x.shape), origin=origin)

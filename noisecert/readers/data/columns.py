@@ -12,6 +12,7 @@ from noisecert.readers.data.numerals import is_number, is_value
 from noisecert.schemas.dataset import Column, DatasetOptions
 
 _ROW_NAMES = re.compile(r"#|id|idx|index|unnamed: [0-9.]+", re.IGNORECASE)
+_NAMING = re.compile(r"((file|image|sample|row)[ _]?)?(name|path|id)|file|image|sample", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Columns:
     labels: int | None
     row_names: list[int]
     notes: list[str]
+    naming: int | None
+    """The column that gives each input its name."""
 
     def name(self, column: int) -> str:
         return repr(self.names[column][:80]) if self.names and self.names[column] else f"{column} (counted from 0)"
@@ -67,7 +70,9 @@ def find_columns(sample: Sequence[Line], file: str, options: DatasetOptions) -> 
         notes.append(f"Left out as row names: {some(names[n] or 'an unnamed column' for n in row_names)}.")
     if remarks:
         notes.append(f"Left out as text: {some(names[n] or 'an unnamed column' for n in sorted(remarks))}.")
-    return Columns(rows[0].number, width, names, inputs, labels, row_names, notes)
+    taken = {labels, *inputs}
+    naming = [n for n, name in enumerate(names) if _NAMING.fullmatch(name) and n not in taken] or row_names[::-1]
+    return Columns(rows[0].number, width, names, inputs, labels, row_names, notes, naming[0] if naming else None)
 
 
 def _split(

@@ -1,6 +1,7 @@
 """What a reader of input files hands over."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -8,10 +9,12 @@ from typing import Self
 from noisecert.errors import InvalidRequestError, TooLargeError
 from noisecert.readers.data.layout import fit_arrays, fit_images
 from noisecert.schemas.base import Floats, Indices, suggest
-from noisecert.schemas.dataset import ChannelOrder, DatasetOptions
+from noisecert.schemas.dataset import ChannelOrder, DatasetOptions, Origin
 from noisecert.schemas.limits import MAX_INPUTS, MAX_UNPACKED_BYTES
 
 INPUT_NAMES, LABEL_NAMES = ("x",), ("y", "label", "labels")
+RAW_PIXELS = "The values reach 255 and were not scaled. If the model expects 0 to 1, set the input option divide_by."
+_LONGEST_NAME = 200
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,34 @@ class Dataset:
     """Of images. With `either` they are first in `x`, and go where a model has them."""
     files: list[str] = field(default_factory=list)
     """The image that each input came from."""
+    columns: list[str] = field(default_factory=list)
+    """A table's name for each feature."""
+    row_names: list[str] = field(default_factory=list)
+    origin: Origin = field(default_factory=Origin)
+    warnings: list[str] = field(default_factory=list)
+    """What may change the meaning of an answer. They are found when the dataset meets a model."""
+
+    @property
+    def names(self) -> list[str]:
+        """Each input's file name or row name; or none. A long path keeps its end."""
+        names = self.files or self.row_names
+        return [name[-_LONGEST_NAME:] for name in names] if len(names) == len(self.x) else []
+
+    def noted(self, note: str) -> Self:
+        return self if note in self.notes else replace(self, notes=[*self.notes, note])
+
+    def warned(self, warning: str | None) -> Self:
+        return self if not warning or warning in self.warnings else replace(self, warnings=[*self.warnings, warning])
 
     def take(self, part: slice) -> tuple[Floats, Indices | None]:
         return self.x[part], None if self.labels is None else self.labels[part]
 
     def first(self, count: int | None) -> Self:
         x, labels = self.take(slice(count))
-        return replace(self, x=x, labels=labels, files=self.files[:count])
+        origin = self.origin.model_copy(update={"available": self.origin.available or len(self.x)})
+        return replace(
+            self, x=x, labels=labels, files=self.files[:count], row_names=self.row_names[:count], origin=origin
+        )
 
     def for_model(self, input_shape: Sequence[int], classes: int) -> Self:
         """With each input as one flat row, in the model's order."""
@@ -50,7 +74,11 @@ class Dataset:
                 x, notes = fit_arrays(self.x, input_shape)
         except InvalidRequestError as error:
             raise InvalidRequestError(" ".join([f"{error}.", *self.notes])) from None
-        return replace(self, x=x, notes=self.notes + notes, channels=None)
+        fitted = replace(self, x=x, notes=self.notes + notes, channels=None)
+        if len(x) == len(self.x):
+            return fitted
+        origin = self.origin.model_copy(update={"available": self.origin.available and len(x)})
+        return replace(fitted, columns=[], row_names=[], origin=origin)
 
 
 def check_size(shape: Sequence[int]) -> None:
@@ -71,10 +99,15 @@ def refuse_options(options: DatasetOptions, names: Iterable[str], what: str) -> 
             raise InvalidRequestError(f"the option {name} does not apply to {what}")
 
 
-def some(names: Iterable[str], most: int = 12) -> str:
+def folded(name: str) -> str:
+    """Without the differences that people do not mean: outer spaces, letter case, and how accents are encoded."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def some(names: Iterable[str], most: int = 12, separator: str = ", ") -> str:
     listed = list(names)
     more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
-    return ", ".join(name[:80] for name in listed[:most]) + more
+    return separator.join(name[:80] for name in listed[:most]) + more
 
 
 def find_name(wanted: str, names: Sequence[str], kind: str) -> str:
@@ -87,8 +120,8 @@ def find_name(wanted: str, names: Sequence[str], kind: str) -> str:
 def find_any(wanted: Iterable[str], names: Sequence[str], kind: str) -> str | None:
     """Letter case and outer spaces matter only where they tell two names apart."""
     spellings = list(wanted)
-    folded = {each.strip().casefold() for each in spellings}
-    found = [name for name in names if name.strip().casefold() in folded]
+    keys = set(map(folded, spellings))
+    found = [name for name in names if folded(name) in keys]
     if len(found) > 1 and len(spellings) == 1 and found.count(spellings[0]) == 1:
         return spellings[0]
     if len(found) > 1:

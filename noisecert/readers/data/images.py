@@ -2,7 +2,7 @@
 
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 
@@ -16,10 +16,17 @@ from noisecert.schemas.dataset import DatasetOptions
 from noisecert.schemas.limits import MAX_IMAGE_PIXELS
 
 _DAMAGE = (OSError, ValueError, TypeError, SyntaxError, LookupError, EOFError, struct.error, zlib.error)
+_DIVIDED = "Pixels were divided by {:,}."
 
 
 def is_image(content: bytes) -> bool:
     return content.startswith((b"\x89PNG", b"\xff\xd8\xff"))
+
+
+def as_applied(options: DatasetOptions, notes: Sequence[str]) -> DatasetOptions:
+    """With the default of `divide_by` filled in. The notes tell it, even of an earlier version's dataset."""
+    default = next((white for white in (255, 65535) if _DIVIDED.format(white) in notes), 1)
+    return options.model_copy(update={"divide_by": options.divide_by or float(default)})
 
 
 def read_images(files: Iterable[File], count: int, options: DatasetOptions) -> Dataset:
@@ -46,7 +53,7 @@ def read_images(files: Iterable[File], count: int, options: DatasetOptions) -> D
     notes = [f"Turned upright by their EXIF orientation: {some(turned)}."] if turned else []
     if options.divide_by is None:
         x /= (white := np.iinfo(images[0].dtype).max)
-        notes.append(f"Pixels were divided by {white:,}.")
+        notes.append(_DIVIDED.format(white))
     x = np.moveaxis(x, 1, -1) if options.channels == "last" else x
     return Dataset(x, notes=notes, channels=options.channels or "either", files=names)
 

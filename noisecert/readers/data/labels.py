@@ -3,26 +3,45 @@
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.dataset import Dataset, some
-from noisecert.schemas.base import Indices, suggest
+from noisecert.readers.meaning import as_texts
+from noisecert.schemas.base import Indices, plain, suggest
+
+NUMBERING = "Classes are numbered"
 
 
-def as_labels(values: np.ndarray, count: int) -> Indices:
+def with_array_labels(dataset: Dataset, values: np.ndarray, order: Sequence[str] | None) -> Dataset:
+    """Whole numbers stay as they are, since a model may have any as its own labels."""
+    count = len(dataset.x)
     if values.shape not in ((count,), (count, 1)):
         raise InvalidRequestError(
             f"the labels have shape {list(values.shape)}, but {count} inputs need one class number each"
         )
-    if (wrong := ~((values >= 0) & (values < 2**31) & (values == np.round(values)))).any():
-        raise InvalidRequestError(f"the label {values[wrong][0]:g} is not a class number, counted from 0")
-    return values.reshape(-1).astype(np.int64)
+    if order or values.dtype.kind in "SU":
+        return with_named_labels(dataset, as_texts(values.ravel().tolist()), order)
+    if (wrong := ~((np.abs(values) < 2**31) & (values == np.round(values)))).any():
+        raise InvalidRequestError(f"the label {values[wrong][0]:g} is not a class number")
+    return replace(dataset, labels=values.reshape(-1).astype(np.int64))
+
+
+def distinct_labels(labels: Any) -> tuple[list[str], Indices]:
+    """The labels that occur in an array, a tensor or a list, as text, and which of them each input has."""
+    try:
+        values = np.array(plain(labels), object).ravel().tolist()
+    except ValueError:
+        raise InvalidRequestError("labels: must be a list of numbers or words") from None
+    numbers: dict[str, int] = {}
+    inverse = [numbers.setdefault(text, len(numbers)) for text in as_texts(map(plain, values))]
+    return list(numbers), np.array(inverse, np.int64)
 
 
 def is_class_number(name: str) -> bool:
-    return name.isascii() and name.isdigit() and len(name) < 10
+    return name.isascii() and name.removeprefix("-").isdigit() and len(name) < 10
 
 
 def with_named_labels(
@@ -47,7 +66,7 @@ def with_named_labels(
         _check_distinct(names)
         classes = {name: number for number, name in enumerate(names)}
         how = "in sorted order, which the option classes overrides"
-    note = f"Classes are numbered {how}: {some(f'{name[:60]} = {number}' for name, number in classes.items())}."
+    note = f"{NUMBERING} {how}: {some(f'{name[:60]} = {number}' for name, number in classes.items())}."
     return replace(
         dataset,
         labels=np.array([classes[label] for label in labels], np.int64),

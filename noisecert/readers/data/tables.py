@@ -26,20 +26,27 @@ def read_table(file: File, options: DatasetOptions) -> Dataset:
     refuse_options(options, ["channels"], "a CSV file")
     separator = find_separator(file)
     columns = find_columns(list(islice(read_lines(file, separator), SAMPLE_ROWS)), file.name, options)
-    numbers, rows, labels = [], [], []
+    numbers, rows, labels, row_names = [], [], [], []
     for line in _checked_lines(file, separator, columns):
         numbers.append(line.number)
         check_size((len(numbers), len(columns.inputs)))
         rows.append("\0".join([line.cells[n] for n in columns.inputs]))
         if columns.labels is not None:
             labels.append(line.cells[columns.labels])
+        if columns.naming is not None:
+            row_names.append(line.cells[columns.naming])
     marked = (cell for row in rows if "." in row or "," in row for cell in row.split("\0"))
     mark = options.decimal or find_decimal_mark(marked) or ("." if separator in ", " else None)
     table = _Table(file.name, columns, mark, bool(options.decimal) or any(map(shows_thousands, rows)))
     x = np.empty((len(rows), len(columns.inputs)))
     for index, row in enumerate(rows):
         x[index] = table.inputs(numbers[index], row)
-    dataset = Dataset(x, notes=columns.notes + (["Commas were read as decimal marks."] if mark == "," else []))
+    dataset = Dataset(
+        x,
+        notes=columns.notes + (["Commas were read as decimal marks."] if mark == "," else []),
+        columns=[columns.names[n] for n in columns.inputs] if columns.names else [],
+        row_names=row_names if any(row_names) else [],
+    )
     if columns.labels is None:
         refuse_options(options, ["classes"], "a table without labels")
         return dataset
@@ -92,8 +99,8 @@ class _Table:
         if is_name and cell and (is_number(cell) or not is_value(cell) or cell.lower() == "none"):
             return cell
         value = replace(self, mark=self.mark or find_decimal_mark([cell]))._number(line, column, cell)
-        if not (0 <= value < 2**31 and value.is_integer()):
-            cause = "is not a class number, counted from 0; if the column is an input, name it in the option inputs"
+        if not (abs(value) < 2**31 and value.is_integer()):
+            cause = "is not a class number; if the column is an input, name it in the option inputs"
             raise self._refusal(line, column, cell, cause)
         return str(int(value))
 

@@ -8,6 +8,7 @@ from noisecert.readers.onnx.external import external_files
 from noisecert.readers.onnx.file import parse
 from noisecert.readers.onnx.head import STRIPPED, find_head, refuse_class_number
 from noisecert.readers.onnx.lowering import OPERATORS, lower
+from noisecert.readers.onnx.meaning import find_meaning
 from noisecert.readers.onnx.runtime import Runtime
 from noisecert.readers.onnx.screening import refuse_random
 from noisecert.readers.source import Source
@@ -33,4 +34,5 @@ def read_onnx(content: bytes, options: ModelOptions, data: Mapping[str, bytes]) 
         decision=head.decision,
         notes=[*head.notes, *runtime.notes],
         on_device=partial(on_device, model, runtime, head),
+        meaning=find_meaning(model, head, runtime.signature.declared.name, runtime.input_shape),
     )

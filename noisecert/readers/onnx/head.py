@@ -10,12 +10,14 @@ import numpy as np
 import onnx
 
 from noisecert.errors import ModelRefusedError
+from noisecert.readers.meaning import as_texts
 from noisecert.readers.onnx.graph import WIDE_FLOATS, Constants, attributes, describe, makers, nodes_behind, opset
-from noisecert.readers.onnx.scikit import CLASSIFIERS, class_labels
+from noisecert.readers.onnx.scikit import CLASSIFIERS, class_labels, renamings
 from noisecert.schemas.base import suggest
 from noisecert.schemas.model import ModelOptions
 
-_LOOKUP = "ArrayFeatureExtractor"
+_LOOKUPS = ("ArrayFeatureExtractor", "Gather")  # of a label, in a constant list
+_RENAMING = ("CategoryMapper", "LabelEncoder")
 _BOTH_CLASSES = "Concat"  # of 1 - p and p
 _DECIDING = ("ArgMax", "ArgMin")
 _SQUASHING = ("Softmax", "LogSoftmax", "Sigmoid")
@@ -27,9 +29,9 @@ _FOLLOWING = {
     "Exp": ("LogSoftmax",),
     "Normalizer": ("Softmax", "Sigmoid"),
     _BOTH_CLASSES: ("Sigmoid",),
-    _LOOKUP: (*_DECIDING, *CLASSIFIERS),
+    **dict.fromkeys((*_LOOKUPS, *_RENAMING), (*_DECIDING, *CLASSIFIERS, *_LOOKUPS)),
 }
-STRIPPED = (*_SQUASHING, *_DECIDING, "Log", "Exp", "Normalizer", _LOOKUP, "ZipMap")
+STRIPPED = (*_SQUASHING, *_DECIDING, "Log", "Exp", "Normalizer", *_LOOKUPS, *_RENAMING, "ZipMap")
 """The operators that are taken off a graph's end, with a note."""
 
 
@@ -57,7 +59,7 @@ class Head:
 
     @property
     def gives_label(self) -> bool:
-        return self.labels is not None or _LOOKUP in self._operators
+        return self.labels is not None or any(name in (*_LOOKUPS, *_RENAMING) for name in self._operators)
 
     @property
     def notes(self) -> list[str]:
@@ -135,6 +137,17 @@ def find_head(model: onnx.ModelProto, options: ModelOptions) -> Head:
     return max(heads, key=lambda head: (head.decision is not None, head.ends_in_sigmoid, len(head.stripped)))
 
 
+def find_labels(model: onnx.ModelProto, head: Head) -> tuple[list[str] | None, bool]:
+    """The file's label for each of these scores, and whether it picks one, in the chosen output or in another."""
+    stripper, maker = _Stripper(model), makers(model.graph).get(head.scores)
+    ends = [node.output[0] for node in model.graph.node if node.op_type in (*_LOOKUPS, *_RENAMING, "ZipMap")]
+    heads = [head, *(other for other in map(stripper.strip, ends) if other.scores == head.scores)]
+    found = next(filter(None, map(stripper.labels, heads)), None)
+    if maker and maker.op_type in CLASSIFIERS:
+        return found or as_texts(class_labels(maker).tolist()), True
+    return found, any(each.decision for each in heads)
+
+
 def refuse_class_number(model: onnx.ModelProto, head: Head) -> None:
     """A single output that was computed from a class would be cut at 0 as if it were a score."""
     for node in nodes_behind(model.graph, [head.scores]):
@@ -150,25 +163,39 @@ class _Stripper:
         self._makers, self._constants, self._opset = makers(model.graph), Constants(model), opset(model)
 
     def strip(self, name: str) -> Head:
-        chain: list[onnx.NodeProto] = []
-        while (node := self._makers.get(name)) and len(chain) < len(self._makers) and (before := self._before(node)):
-            chain.append(node)
+        steps: list[onnx.NodeProto] = []
+        while (node := self._makers.get(name)) and len(steps) < len(self._makers) and (before := self._before(node)):
+            steps.append(node)
             name = before
         labelled = node if node and node.op_type in CLASSIFIERS and name == node.output[0] else None
         stripped = [labelled] if labelled else []
-        for node in reversed(chain):
+        for node in reversed(steps):
             if _keeps_order(node, [each.op_type for each in stripped if each.op_type not in _REPACKING]):
                 stripped.append(node)
             else:
                 name, stripped, labelled = node.output[0], [], None
         return Head(name, stripped, self._opset, class_labels(labelled) if labelled else None)
 
+    def labels(self, head: Head) -> list[str] | None:
+        """What each class is called once it has passed the head's steps."""
+        labels: list[str] | None = None
+        for node in head.stripped:
+            if node.op_type in (*CLASSIFIERS, "ZipMap"):
+                labels = as_texts(class_labels(node).tolist())
+            elif node.op_type in (*_LOOKUPS, *_RENAMING):
+                listed = self._constants.get(node.input[0]) if node.op_type in _LOOKUPS else None
+                names = renamings(node) if listed is None else dict(enumerate(as_texts(listed.ravel().tolist())))
+                labels = _renamed(labels, names, node)
+        return labels
+
     def _before(self, node: onnx.NodeProto) -> str | None:
         """The tensor that a step of the head works on."""
         if node.op_type == _BOTH_CLASSES:
             return node.input[1] if len(node.input) == 2 and self._is_one_minus(*node.input) else None
-        if node.op_type == _LOOKUP:
-            return node.input[1] if len(node.input) == 2 and self._constants.get(node.input[0]) is not None else None
+        if node.op_type in _LOOKUPS:
+            listed = self._constants.get(node.input[0]) if len(node.input) == 2 else None
+            is_list = listed is not None and (listed.ndim == 1 or node.op_type != "Gather")
+            return node.input[1] if is_list else None
         return node.input[0] if node.input and node.op_type in (*STRIPPED, *_REPACKING) else None
 
     def _is_one_minus(self, name: str, other: str) -> bool:
@@ -177,6 +204,16 @@ class _Stripper:
             return False
         one = self._constants.get(node.input[0])
         return one is not None and one.size == 1 and one.item() == 1
+
+
+def _renamed(labels: list[str] | None, names: Mapping[int, str], node: onnx.NodeProto) -> list[str]:
+    """Without `labels`, the classes are still their positions."""
+    if labels is None:
+        return [names[number] for number in takewhile(names.__contains__, range(len(names)))]
+    by_text = {str(number): name for number, name in names.items()}
+    if missing := [label for label in labels if label not in by_text]:
+        raise ModelRefusedError(f"the trailing {describe(node)} has no label for the class {missing[0][:80]}")
+    return [by_text[label] for label in labels]
 
 
 def _keeps_order(node: onnx.NodeProto, earlier: list[str]) -> bool:

@@ -1,9 +1,12 @@
 """The operators of `ai.onnx.ml`, which scikit-learn's pipelines are exported with."""
 
+from typing import Any
+
 import numpy as np
 import onnx
-from onnx import helper
+from onnx import helper, numpy_helper
 
+from noisecert.readers.meaning import as_texts
 from noisecert.readers.onnx.call import Call, Lowering, Value
 from noisecert.readers.onnx.graph import ML, add_constant, attributes, fresh_name, replace_nodes
 from noisecert.readers.onnx.layout import rearrange
@@ -17,6 +20,17 @@ def class_labels(classifier: onnx.NodeProto) -> np.ndarray:
     listed = [each for each in classifier.attribute if each.name.startswith("classlabels_")]
     texts = [text.decode(errors="replace") for each in listed for text in each.strings]
     return np.array(texts, object) if texts else np.array([label for each in listed for label in each.ints], np.int64)
+
+
+def renamings(encoder: onnx.NodeProto) -> dict[int, str]:
+    """The label that a `LabelEncoder` or a `CategoryMapper` gives for each number."""
+
+    def listed(*prefixes: str) -> list[Any]:
+        found: Any = next((value for name, value in attributes(encoder).items() if name.startswith(prefixes)), [])
+        return list(numpy_helper.to_array(found).ravel().tolist() if isinstance(found, onnx.TensorProto) else found)
+
+    labels = as_texts(listed("values_", "cats_strings", "classes_strings"))
+    return dict(zip(listed("keys_", "cats_int64s") or range(len(labels)), labels, strict=False))
 
 
 def split_linear_classifiers(model: onnx.ModelProto) -> None:

@@ -18,7 +18,8 @@ WIDE_FLOATS = (torch.float32, torch.float64)
 _DECIDING = ("argmax", "argmin")
 _ACROSS_CLASSES = ("softmax", "log_softmax", *_DECIDING)
 _FOLLOWING = {"log": "softmax", "exp": "log_softmax"}  # each keeps the order only after this step
-STRIPPED = (*_ACROSS_CLASSES, "sigmoid", *_FOLLOWING)
+_LOOKUPS = ("index", "index_select", "gather")  # of a label, in a stored list
+STRIPPED = (*_ACROSS_CLASSES, "sigmoid", *_FOLLOWING, *_LOOKUPS)
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,11 @@ def find_head(program: Program, found: Survey, options: ModelOptions) -> Head:
     return max(heads, key=lambda head: (head.decision is not None, "sigmoid" in head.names, len(head.steps)))
 
 
+def find_labels(program: Program, head: Head) -> torch.Tensor | None:
+    lookups = (step for step, name in zip(head.steps, head.names, strict=True) if name in _LOOKUPS)
+    return next((program.stored(step.first) for step in lookups), None)
+
+
 def candidates(outputs: Iterable[str], chosen: str | None) -> list[str]:
     if not (names := list(outputs)):
         raise ModelRefusedError("it returns no tensor; export it up to its logits")
@@ -91,14 +97,16 @@ def is_probability(program: Program, value: Value) -> bool:
 def _strip(program: Program, found: Survey, output: Value) -> Head:
     chain: list[tuple[Step, str, Value]] = []
     value = output
-    while (step := program.makers.get(value)) and (name := _role(step, value, found)):
+    while (step := program.makers.get(value)) and (name := _role(program, step, value, found)):
         chain.append((step, name, value))
-        value = step.first
+        value = step.operands[-1] if name in _LOOKUPS else step.first
     steps: list[Step] = []
     names: list[str] = []
     for step, name, result in reversed(chain):
         earlier = [each for each in names if each in STRIPPED]
-        if any(each in _DECIDING for each in earlier):
+        if name in _LOOKUPS:
+            keeps_order = bool(earlier) and earlier[-1] in _DECIDING
+        elif any(each in _DECIDING for each in earlier):
             keeps_order = name not in STRIPPED and found.dtypes[result] in (*WIDE_FLOATS, torch.int32, torch.int64)
         elif name in _FOLLOWING:
             keeps_order = earlier[-1:] == [_FOLLOWING[name]]
@@ -112,10 +120,13 @@ def _strip(program: Program, found: Survey, output: Value) -> Head:
     return Head(steps[0].first, steps, names)
 
 
-def _role(step: Step, result: Value, found: Survey) -> str | None:
+def _role(program: Program, step: Step, result: Value, found: Survey) -> str | None:
     name = step.operator.lstrip("_")
     if name in ("max", "min") and result in step.results[1:]:
         return f"arg{name}"
+    if name in _LOOKUPS:
+        is_list = len(step.operands) == 2 and program.stored(step.first) is not None
+        return name if is_list and len(found.shapes[step.first]) == 1 else None
     if name in STRIPPED:
         return name
     is_repacking = step.operator in (*RESHAPING, "select", "slice") and result is step.results[0]

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from noisecert.network.builder import Shape
 
+_COPYING = ("alias", "clone", "detach", "lift_fresh", "lift_fresh_copy", "to", "_to_copy")
+
 
 @dataclass(frozen=True, eq=False)
 class Value:
@@ -62,6 +64,12 @@ class Program:
     @cached_property
     def makers(self) -> dict[Value, Step]:
         return {result: step for step in self.steps for result in step.results}
+
+    def stored(self, value: Value) -> Tensor | None:
+        """The weight that a value is, or is a plain copy of."""
+        while (step := self.makers.get(value)) and step.operator in _COPYING:
+            value = step.first
+        return self.weights.get(value)
 
     def to(self, device: torch.device) -> "Program":
         return replace(self, weights={value: tensor.to(device) for value, tensor in self.weights.items()})

@@ -13,6 +13,7 @@ from noisecert.network.memory import memory_budget
 from noisecert.readers.pytorch.batches import CPU, Batches, stacked
 from noisecert.readers.pytorch.head import find_head, is_probability
 from noisecert.readers.pytorch.lowering import lower
+from noisecert.readers.pytorch.meaning import find_meaning
 from noisecert.readers.pytorch.program import Program
 from noisecert.readers.pytorch.survey import survey
 from noisecert.readers.source import Source
@@ -53,6 +54,7 @@ def program_source(program: Program, options: ModelOptions, notes: Sequence[str]
         decision=head.decision,
         notes=[*notes, *head.notes],
         on_device=batches,
+        meaning=find_meaning(program, head),
     )
 
 

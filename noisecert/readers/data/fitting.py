@@ -1,0 +1,94 @@
+"""Makes a dataset fit one model, and records what a result is about. Every way in comes through here."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from noisecert.errors import InvalidRequestError
+from noisecert.readers.data.dataset import RAW_PIXELS, Dataset
+from noisecert.readers.data.labels import NUMBERING
+from noisecert.readers.data.order import REORDERED, in_model_order, scaler_warning
+from noisecert.readers.data.own_labels import with_given_labels, with_own_labels
+from noisecert.schemas.inputs import check_inputs, check_labels
+from noisecert.schemas.model import ModelDescription
+from noisecert.schemas.request import Noise
+from noisecert.schemas.results import Row
+from noisecert.schemas.subject import Outputs, Subject
+
+
+def fit(data: Dataset, model: ModelDescription, labels: Any = None) -> Dataset:
+    """Each input as one flat row in the model's order, and each label as its class's position.
+
+    `labels` replaces the dataset's own.
+    """
+    own = model.outputs.labels
+    if labels is not None:
+        data = replace(data, labels=None)
+    data = _fit_inputs(with_own_labels(data, own) if own else data, model)
+    if labels is not None:
+        return with_given_labels(data, labels, own, model.classes)
+    if data.classes_are_sorted and data.labels is not None:
+        data = data.warned(next((note for note in data.notes if note.startswith(NUMBERING)), None))
+    try:
+        return replace(data, labels=check_labels(data.labels, len(data.x), model.classes))
+    except InvalidRequestError as error:
+        if data.origin.options is None or data.labels is None or len(data.labels) != len(data.x):
+            raise
+        raise InvalidRequestError(
+            f"{error}; number the labels so, or list them in the model's order in the input option classes"
+        ) from None
+
+
+def fit_without_labels(data: Dataset, model: ModelDescription) -> Dataset:
+    return fit(replace(data, labels=None), model)
+
+
+def subject_of(data: Dataset, model: ModelDescription, model_name: str | None, noise: Noise) -> Subject:
+    """`data` has been through `fit`."""
+    origin, warnings = data.origin, [*outputs_warnings(model.outputs), *data.warnings]
+    has_lists = any(np.size(each) > 1 for each in (noise.scale, *(noise.clip or ())))
+    if has_lists and (note := next((each for each in data.notes if each.startswith(REORDERED)), None)):
+        warnings.append(f"{note} The lists in the noise's scale and clip are read in that order too.")
+    return Subject(
+        model_name=model_name,
+        outputs=model.outputs,
+        input_files=origin.files,
+        input_file_count=origin.file_count,
+        input_options=origin.options,
+        first_input=origin.first,
+        inputs_available=origin.available,
+        warnings=warnings,
+    )
+
+
+def outputs_warnings(outputs: Outputs) -> list[str]:
+    if outputs.kind == "multi-label":
+        return [
+            "Each output seems to be a label of its own. Any of them may cross 0.5 while the highest stays the same. "
+            "To certify one label, export its output alone."
+        ]
+    if outputs.kind == "single":
+        return [
+            f"The model has a single output, which may move any distance without crossing {outputs.threshold:g}. "
+            "The model option threshold sets that value."
+        ]
+    return []
+
+
+def name_rows(rows: Sequence[Row], names: Sequence[str], start: int = 0) -> None:
+    """`names` are those of the inputs from number `start` on, or none."""
+    for row in rows if names else ():
+        row.name = names[row.input - start] or None
+
+
+def _fit_inputs(data: Dataset, model: ModelDescription) -> Dataset:
+    if data.x.shape[1:] != (len(data.columns),):
+        data = replace(data, columns=[])
+    data = in_model_order(data, model.features).for_model(model.input_shape, model.classes)
+    data = replace(data, x=check_inputs(data.x, model.input_shape))
+    if RAW_PIXELS in data.notes and data.origin.files:
+        data = data.warned(RAW_PIXELS)
+    is_matched = model.features is not None and data.columns == model.features
+    return data.warned(None if is_matched else scaler_warning(data.x, data.columns, model.scaler))

@@ -1,0 +1,97 @@
+"""Matches the user's labels to a model's own, which need not be its classes' positions."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from noisecert.errors import InvalidRequestError
+from noisecert.readers.data.dataset import Dataset, folded, some
+from noisecert.readers.data.labels import NUMBERING, distinct_labels, is_class_number
+from noisecert.schemas.base import Indices
+from noisecert.schemas.inputs import check_labels
+
+_TRUTH = {"false": 0.0, "true": 1.0}
+
+
+def with_own_labels(data: Dataset, own: Sequence[str]) -> Dataset:
+    """With the dataset's labels as positions in `own`, and with `own` for the names of its classes."""
+    if _are_listed(data):
+        _check_listed(data, own)
+        return data
+    classes = {label: position for position, label in enumerate(own)}
+    if data.labels is None:
+        return replace(data, classes=classes, classes_are_sorted=False)
+    names = {number: name for name, number in data.classes.items()}
+    numbers, inverse = distinct_labels(data.labels)
+    labels = [names.get(int(each), each) if is_class_number(each) else each for each in numbers]
+    if data.classes != classes:
+        data = replace(data, notes=[note for note in data.notes if not note.startswith(NUMBERING)])
+    return _matched(replace(data, classes=classes, classes_are_sorted=False), labels, inverse, own)
+
+
+def with_given_labels(data: Dataset, given: Any, own: Sequence[str] | None, classes: int) -> Dataset:
+    """`given` replaces the dataset's labels."""
+    labels, inverse = distinct_labels(given)
+    if len(inverse) != len(data.x):
+        raise InvalidRequestError(f"labels: there are {len(inverse)} for {len(data.x)} inputs; give one for each")
+    if own:
+        return _matched(data, labels, inverse, own)
+    numbers = [data.classes.get(label) if (number := _number(label)) is None else number for label in labels]
+    if None in numbers:
+        raise InvalidRequestError(
+            f"labels: {labels[numbers.index(None)][:80]!r} is not a number, and the model's file does not name its "
+            f"classes; give their numbers, from 0 to {classes - 1}"
+        )
+    return replace(data, labels=check_labels(np.array(numbers)[inverse], len(data.x), classes))
+
+
+def _matched(data: Dataset, labels: list[str], inverse: Indices, own: Sequence[str]) -> Dataset:
+    """`labels[inverse]` are the inputs' labels."""
+    listing = some(f"{label[:60]} = {position}" for position, label in enumerate(own))
+    are_words = all(_number(label) is None for label in own)
+    if are_words and set(labels) <= set(map(str, range(len(own)))):
+        warning = f"The labels are numbers and the model's are words, so they were taken as positions: {listing}."
+        return replace(data, labels=np.array(labels, np.int64)[inverse]).warned(warning)
+    alike = defaultdict(list)
+    for position, label in enumerate(own):
+        alike[_key(label)].append(position)
+    positions = []
+    for number, label in enumerate(labels):
+        near = alike.get(_key(label), [])
+        if len(found := [position for position in near if own[position] == label] or near) != 1:
+            cause = "stands for several of the model's classes" if found else "is not one of the model's labels"
+            raise InvalidRequestError(
+                f"labels: input {(inverse == number).argmax()} has the label {label[:80]!r}, which {cause} "
+                f"({some(own)}); use those, or list a file's labels in the model's order in the input option classes"
+            )
+        positions += found
+    note = f"The labels were matched to the model's own. Rows give a class by its position: {listing}."
+    return replace(data, labels=np.array(positions, np.int64)[inverse]).noted(note)
+
+
+def _are_listed(data: Dataset) -> bool:
+    return bool(data.origin.options and data.origin.options.classes)
+
+
+def _check_listed(data: Dataset, own: Sequence[str]) -> None:
+    """The option may rename the model's classes, but not reorder them."""
+    listed, keys = list(map(_key, data.classes)), list(map(_key, own))
+    if len(listed) > len(keys) or (set(listed) <= set(keys) and listed != keys[: len(listed)]):
+        raise InvalidRequestError(
+            f"the input option classes lists {some(data.classes)}, but the model's own labels are {some(own)}; "
+            "leave the option out, or list the classes in that order"
+        )
+
+
+def _key(label: str) -> float | str:
+    return folded(label) if (number := _number(label)) is None else number
+
+
+def _number(label: str) -> float | None:
+    with suppress(ValueError):
+        return number if np.isfinite(number := float(label)) else None
+    return _TRUTH.get(folded(label))
