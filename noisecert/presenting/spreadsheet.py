@@ -12,6 +12,7 @@ from noisecert.schemas.results import Row
 from noisecert.schemas.subject import Subject
 
 _FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@])""")
+_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")  # such as the label -1, which is no formula
 _BLOCK = 2**18
 
 
@@ -38,4 +39,4 @@ def as_csv(
 
 def _inert(value: Any) -> Any:
     """A spreadsheet runs text that begins like a formula. One that splits at semicolons finds beginnings there too."""
-    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
+    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) and not _NUMBER.fullmatch(value) else value

@@ -1,0 +1,33 @@
+import numpy as np
+from playwright.sync_api import expect
+
+from tests.support import graphs
+from tests.support.server import WAIT
+
+
+def show(page, server, **request):
+    model = server.upload(graphs.dense([(np.eye(2), np.zeros(2))]))
+    asked = {"model": model, "inputs": [[1, 0], [0.2, 0]], "samples": 3000, **request}
+    job = server.http.post("/certify", json=asked, headers=WAIT).json()
+    page.goto(f"{server.url}/#/jobs/{job['id']}")
+    expect(page.locator(".finding")).to_have_text(job["finding"])
+    return job
+
+
+def test_nothing_that_fails_reads_as_safe(page, server, look):
+    job = show(page, server, epsilon=0.3, q=0.01)
+    expect(page.locator(".finding.unsafe")).to_contain_text("Not safe: 1 of 2 inputs")
+    expect(page.locator("#view tbody tr").nth(1)).to_contain_text("1 refuted")
+    expect(page.locator("#view")).not_to_contain_text("or monte-carlo")
+    look(page, "unsafe")
+    page.get_by_role("link", name="Jobs").click()
+    expect(page.locator(f"tr:has([href$='{job['id']}']) .unsafe")).to_have_text("1 safe, 1 unsafe")
+
+    worst = show(page, server, epsilon=10)["results"][3]
+    cells = page.locator("#view tbody tr").nth(1).locator("td").all_text_contents()
+    assert cells[4] == "1"
+    assert 0 <= float(cells[5]) - worst["failures"] / 3000 < 1e-4
+    assert 0 <= float(cells[6]) - worst["q"] < 1e-4
+    expect(page.locator("#view .certified")).to_have_count(0)
+    expect(page.locator("#view")).not_to_contain_text("Certified")
+    look(page, "rates")
