@@ -135,7 +135,7 @@ def _against_q(axes: Axes, points: Sequence[tuple[Summary, float | None, float |
         if qs[-1] < 10 * qs[0]:  # there may be no power of ten to label
             ends = sorted({qs[0], qs[-1]})
             axes.set_xticks(ends, [probability(q) for q in ends])
-            axes.minorticks_off()
+        axes.minorticks_off()
     axes.set(xlabel="failure probability Q", ylabel=_SIZE, ylim=(0, 1.15 * axes.get_ylim()[1]))
 
 

@@ -11,6 +11,10 @@ from noisecert.schemas.rows import Row
 from noisecert.schemas.subject import Outputs, Subject
 from noisecert.schemas.summary import Summary
 
+ABOUT_BOUNDS = (
+    "A bound may be large, and makes an input safe only if it is small enough for you. "
+    "A proof's median and worst input leave out the inputs that it could not bound."
+)
 AT_CEILING = 'A size with "at least" reached the ceiling of the search. Raise max_epsilon to search further.'
 _MOST_REASONS = 20
 _KINDS = {"monte-carlo": "sampled", "rare-event": "estimate"}
@@ -49,7 +53,7 @@ def legend(summary: Sequence[Summary], rows: Sequence[Row], subject: Subject | N
     noise = f"{'clipped ' * first.clipped}{first.distribution} noise of {wording.size_name(first.distribution)} epsilon"
     lines = [f"{'Bounded' if is_rate else 'Certified'}: under {noise}, {event.happens} with probability at most q."]
     if is_rate:
-        lines.append("A bound may be large. It makes an input safe only if it is small enough for you.")
+        lines.append(ABOUT_BOUNDS)
     if any(row.norm == "2" for row in rows[: len(summary)]):
         lines.append("An L2 ball covers every disturbance of length epsilon. It says nothing of that noise.")
     if any(entry.counts["refuted"] for entry in summary):

@@ -60,7 +60,9 @@ export async function followJob(view, id, signal) {
     shown = `${job.status} ${progress.done}`;
     fill(title, titleOf(job, models));
     fill(errors, job.error);
-    fill(state, status(job.status), `: ${progress.done.toLocaleString("en")} of ${sizeOf(job)}. `, element("small", { className: "time" }, when(job.created_at)));
+    // Beside "succeeded", "20 of 20 inputs" would read as if all had passed.
+    const done = job.summary ? "it checked" : `${progress.done.toLocaleString("en")} of`;
+    fill(state, status(job.status), `: ${done} ${sizeOf(job)}. `, element("small", { className: "time" }, when(job.created_at)));
     const about = job.notes.length > 0 && element("details", {}, element("summary", {}, "Notes"), notes(job.notes));
     const again = job.ended && job.status !== "succeeded" && element("p", {}, link(job.kind === "train" ? "#/train" : "#/", "Start another"));
     fill(results, again, kind.show(job, button), job.ended && about);

@@ -76,7 +76,7 @@ function rowsTable(job) {
   const reasons = new Set(shown.filter((row) => row.reason).map((row) => `${row.method}, ${row.status}: ${advice(row.reason)}.`));
   const legend = [
     `${isAboutRates(job) ? "Bounded" : "Certified"}: under noise of size ε, ${failureOf(job)} with probability at most Q.`,
-    isAboutRates(job) && "A bound may be large. It makes an input safe only if it is small enough for you.",
+    isAboutRates(job) && "A bound may be large, and makes an input safe only if it is small enough for you.",
     shown.some((row) => row.norm === "2") && "An ℓ2 ball covers every disturbance of length ε, and says nothing of that noise.",
     shown.some((row) => row.status === "refuted") && "Refuted: sampling shows a probability above Q.",
     shown.some((row) => row.status === "unknown") && "Unknown: this method could not tell.",
@@ -106,6 +106,7 @@ function certification(job, button) {
         element("p", { className: `finding ${toneOf(job)}` }, job.finding),
         warned,
         summaryTable(job),
+        isAboutRates(job) && element("small", {}, "A proof's median and worst input leave out the inputs that it could not bound."),
         element("p", { className: "row" }, button("Open the report", open, "primary"), button("Download the report", save), csv),
       ),
     job.results.length > 0 && section("Each input", rowsTable(job), job.ended && !job.summary && element("p", {}, csv)),
