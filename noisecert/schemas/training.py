@@ -99,16 +99,29 @@ class TrainRequest(TrainOptions):
 
 
 class Epoch(Record):
+    """The loss is for the training inputs at `epsilon`. The accuracies are for other inputs, and another size."""
+
     epoch: int
     """Counted from 1."""
     epsilon: float
-    """At the epoch's end, as are `kappa` and `beta`."""
+    """The noise that was trained on at the epoch's end. `kappa` and `beta` are also those of its end."""
     kappa: float
     beta: float
     learning_rate: float
     loss: float
-    """The mean over the epoch's inputs."""
+    """The mean over all `training_inputs`, while the noise grew to `epsilon`."""
     clean_accuracy: float
+    """Of the `measured_inputs`, without noise."""
     certified_accuracy: float
-    """At `test_epsilon` and `test_q`, by the training bounds. They ignore rounding, so this is no certificate."""
+    """Of the `measured_inputs`, at `test_epsilon` and `test_q`, not at `epsilon`. It is by the training bounds, which
+    ignore rounding, so it is no certificate.
+    """
     seconds: float
+    training_inputs: int | None = None
+    """This and the next four are null in an epoch that an earlier version ran."""
+    validation_inputs: int | None = None
+    """0 if there are none. The accuracies are then for training inputs, and can be higher than on new ones."""
+    measured_inputs: int | None = None
+    """All the validation inputs, or else up to 1,000 of the training inputs, the same in every epoch."""
+    test_epsilon: float | None = None
+    test_q: float | None = None

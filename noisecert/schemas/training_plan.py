@@ -18,6 +18,8 @@ from noisecert.schemas.training import TrainOptions
 
 BACKWARD_TYPES = ("linear", "conv", "avg_pool", "flatten", "relu", "leaky_relu")
 """The layers that training's backward pass goes through."""
+FEW_STEPS = 1000
+"""A run of fewer steps is short."""
 _HIDDEN = [256, 256]
 _MOST_COLOURS = 4
 _FAINT = 1 / 200  # of the inputs' range: noise this small suggests a mistake of units

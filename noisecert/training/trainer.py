@@ -14,6 +14,7 @@ from noisecert.network.memory import memory_budget, within_memory
 from noisecert.schemas.schedule import Stage, stage
 from noisecert.schemas.training import Epoch
 from noisecert.schemas.training_plan import Examples, TrainingPlan
+from noisecert.training import outcome
 from noisecert.training.losses import Losses
 from noisecert.training.margins import MarginBounds
 from noisecert.training.network import new_network
@@ -29,10 +30,10 @@ class Trainer:
         self.plan, self._device = plan, device
         self._entrance = Entrance(plan, device)
         self._x, self._labels = _tensors(training)
-        if validation is None:
-            watched = np.random.default_rng(0).permutation(len(training.x))[:_WATCHED_INPUTS]
-            validation = Examples(training.x[watched], training.labels[watched])
-        self._validation = _tensors(validation)
+        watched = np.random.default_rng(0).permutation(len(training.x))[:_WATCHED_INPUTS]
+        self._watched = _tensors(Examples(training.x[watched], training.labels[watched]))
+        self._validation = None if validation is None else _tensors(validation)
+        self._measured = self._validation or self._watched
         self.restore(None)
 
     def restore(self, checkpoint: bytes | None) -> None:
@@ -75,7 +76,17 @@ class Trainer:
             clean_accuracy=clean,
             certified_accuracy=certified,
             seconds=time.perf_counter() - began,
+            training_inputs=len(self._x),
+            validation_inputs=len(self._validation[0]) if self._validation else 0,
+            measured_inputs=len(self._measured[0]),
+            test_epsilon=options.measured_epsilon,
+            test_q=options.test_q,
         )
+
+    def warning(self) -> str | None:
+        """What to tell a user who would take the network as it is now, if it has not learnt."""
+        span, validation = float(self._x.max() - self._x.min()), self._validation and self._answers(*self._validation)
+        return outcome.warning(self.plan.options, len(self._x), span, self._answers(*self._watched), validation)
 
     def step(self, x: Tensor, labels: Tensor, now: Stage, generator: torch.Generator) -> float:
         """Learn from one batch, and give its mean loss."""
@@ -101,14 +112,22 @@ class Trainer:
     @torch.no_grad()
     def _accuracies(self) -> tuple[float, float]:
         options, counts = self.plan.options, torch.zeros(2, dtype=torch.long, device=self._device)
-        for x, labels in self._parts(*self._validation, has_rows=True):
+        for x, labels in self._parts(*self._measured, has_rows=True):
             region = self._entrance.region(x, options.measured_epsilon)
             bounds = MarginBounds(self.network, self.plan.chain, region, labels)
             margins = torch.fmin(bounds.by_intervals(), bounds.by_rows(options.test_q / (self.plan.classes - 1)))
             is_right = self.network(region.clean).argmax(1) == labels
             counts += torch.stack([is_right.sum(), (is_right & (margins < 0).all(1)).sum()])
         clean, certified = counts.tolist()
-        return clean / len(self._validation[0]), certified / len(self._validation[0])
+        return clean / len(self._measured[0]), certified / len(self._measured[0])
+
+    @torch.no_grad()
+    def _answers(self, x: Tensor, labels: Tensor) -> outcome.Answers:
+        def predict() -> Tensor:
+            parts = self._parts(x, labels, has_rows=False)
+            return torch.cat([self.network(self._entrance.clean(part)).argmax(1) for part, _ in parts])
+
+        return outcome.Answers(within_memory(predict, self._device).cpu().numpy(), labels.numpy())
 
     def _parts(self, x: Tensor, labels: Tensor, has_rows: bool) -> list[tuple[Tensor, Tensor]]:
         """Of a batch, on the device, each small enough for the memory budget."""

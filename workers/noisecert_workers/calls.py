@@ -48,6 +48,8 @@ class EpochDone(NamedTuple):
     """The checkpoint, or after the last epoch the ONNX file."""
     description: ModelDescription | None
     """Of that ONNX file."""
+    warning: str | None = None
+    """If that model has not learnt."""
 
 
 Call = ReadModel | CertifyChunk | BoundChunk | TrainEpoch

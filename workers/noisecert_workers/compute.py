@@ -78,7 +78,10 @@ class Computer:
             return EpochDone(figures, trainer.checkpoint(), None)
         self._training = None
         content = as_onnx(work.plan, trainer.network)
-        return EpochDone(figures, content, Model(content, ModelOptions()).description)
+        description = Model(content, ModelOptions()).description
+        if warning := trainer.warning():
+            description.notes.append(warning)
+        return EpochDone(figures, content, description, warning)
 
     def _examples(self, stored: StoredInputs) -> Examples:
         x, labels = stored.read(self._files)

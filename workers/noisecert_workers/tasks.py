@@ -86,7 +86,7 @@ class Runner:
         else:
             add, content = self._store.models.add, BytesIO(done.content)
             model = self._patiently(add, work.name, content, ModelOptions(), None, done.description)
-            self._patiently(epochs.finish, task, done.figures, None, model.id)
+            self._patiently(epochs.finish, task, done.figures, None, model.id, done.warning)
 
     def _following(self, advance: Callable[[float], None]) -> Callable[[], bool]:
         """Whether the task's job still wants it. Now and then it passes the child's progress on."""

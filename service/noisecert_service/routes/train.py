@@ -34,7 +34,8 @@ async def train(
 
 def _submit(store: Store, asked: TrainRequest, terms: Terms) -> str:
     data, validation = store.datasets.read(asked.dataset), None
-    options = TrainOptions(**asked.fields_of(TrainOptions))
+    given = asked.model_fields_set  # the plan chooses some defaults by the data
+    options = TrainOptions(**{name: value for name, value in asked.fields_of(TrainOptions).items() if name in given})
     plan, training = plan_training(options, data.x, data.labels, data.channels)
     plan.notes[:0] = data.notes
     if asked.validation:

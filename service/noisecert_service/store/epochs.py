@@ -24,19 +24,19 @@ class Epochs:
     def start(
         self, request: TrainRequest, plan: TrainingPlan, training: Examples, validation: Examples | None, terms: Terms
     ) -> str:
-        """Gives the job's id."""
+        """Gives the job's id. The job shows the request with the defaults that the plan settled."""
         job = TrainJob(
             id=uuid.uuid4().hex,
             progress=Progress(done=0, total=request.epochs),
             created_at=datetime.now(UTC),
-            request=request,
+            request=request.model_copy(update=dict(plan.options)),
             notes=plan.notes,
         )
         inputs = store_inputs(self._blobs, job.id, *training)
         with self._blobs.released_on_error(inputs.blobs, job.id):
             held_out = None if validation is None else store_inputs(self._blobs, job.id, *validation)
         work = TrainingWork(name=request.name, plan=plan, inputs=inputs, validation=held_out)
-        return self._jobs.add(State(job=job, chunks=request.epochs), work, self._queue_next, terms)
+        return self._jobs.add(State(job=job, chunks=request.epochs), work, self._queue_next, terms, request)
 
     def begin(self, task: Task, device: str) -> tuple[TrainingWork, str | None] | None:
         """The work and the last checkpoint; None if the task's epoch is no longer wanted."""
@@ -53,8 +53,15 @@ class Epochs:
 
         self._jobs.change(task.subject, note)
 
-    def finish(self, task: Task, figures: Epoch, checkpoint: bytes | None = None, model: str | None = None) -> None:
-        """The last epoch leaves a model, and any other a checkpoint."""
+    def finish(
+        self,
+        task: Task,
+        figures: Epoch,
+        checkpoint: bytes | None = None,
+        model: str | None = None,
+        warning: str | None = None,
+    ) -> None:
+        """The last epoch leaves a model, with any warning about it. Any other leaves a checkpoint."""
         outputs = {} if checkpoint is None else {task.chunk: self._jobs.keep(task.subject, checkpoint)}
         outdated: set[str] = set()
 
@@ -65,6 +72,8 @@ class Epochs:
                 return
             outdated.update(set(state.outputs.values()) - set(outputs.values()))
             job.history.append(figures)
+            if warning:
+                job.notes.append(warning)
             state.readable = job.progress.done = len(job.history)
             state.outputs, state.under_way, job.model = outputs, {}, model
             state.update_fraction()

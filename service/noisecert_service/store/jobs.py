@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from redis.client import Pipeline
 
 from noisecert.errors import NotFoundError
-from noisecert.schemas.base import Record
+from noisecert.schemas.base import Record, Strict
 from noisecert.schemas.job import AnyJob, JobPage, JobStatus, TrainJob
 from noisecert_service.store.admission import Admission, Terms
 from noisecert_service.store.blobs import Blobs
@@ -67,10 +67,15 @@ class Jobs:
         self._space, self._redis, self._blobs, self._tasks, self._tally = space, space.redis, blobs, tasks, tally
         self.admission = Admission(space)
 
-    def add(self, state: State, work: Work | TrainingWork, queue: Update, terms: Terms) -> str:
-        """The job's id: an earlier job's, if the same request made one with this idempotency key."""
+    def add(
+        self, state: State, work: Work | TrainingWork, queue: Update, terms: Terms, asked: Strict | None = None
+    ) -> str:
+        """The job's id: an earlier job's, if the same request made one with this idempotency key.
+
+        `asked` is the request as it came, where the job's own has more filled in.
+        """
         job, key = state.job, self._space.key
-        fingerprint = hashlib.sha256(to_json([job.kind, job.request, work.blobs])).hexdigest()
+        fingerprint = hashlib.sha256(to_json([job.kind, asked or job.request, work.blobs])).hexdigest()
 
         def insert(transaction: Pipeline) -> str:
             if self._redis.exists(key("job", job.id)):  # a transaction whose answer was lost is tried again
