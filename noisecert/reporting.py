@@ -9,18 +9,25 @@ from noisecert.model import Model, ModelSource
 from noisecert.presenting.report import Evidence, render
 from noisecert.schemas.inputs import inputs_sha256
 from noisecert.schemas.results import Report
+from noisecert.schemas.subject import Subject
 
 
-def html_report(report: Report, model: Model | ModelSource, inputs: Any, *, name: str = "the model") -> str:
-    """One self-contained page. `model` and `inputs` are those that the report was made from."""
+def html_report(report: Report, model: Model | ModelSource, inputs: Any, *, name: str | None = None) -> str:
+    """One self-contained page. `model` and `inputs` are those that the report was made from.
+
+    `name` is what it calls the model: by default the name of its file.
+    """
     model, data = model_and_inputs(model, inputs)
     provenance = report.provenance
     if (model.description.sha256, inputs_sha256(data.x)) != (provenance.model_sha256, provenance.inputs_sha256):
         raise InvalidRequestError("the report was made from another model or other inputs; give those")
     if report.request is None:
         raise InvalidRequestError("the report is from a version that did not record its request; certify again")
+    subject = report.subject or Subject()
+    if name is not None:
+        subject = subject.model_copy(update={"model_name": name})
     evidence = Evidence(
-        name=name,
+        name=subject.model_name or model.name or "the model",
         model=model.description,
         model_options=model.options,
         request=report.request,
@@ -31,5 +38,6 @@ def html_report(report: Report, model: Model | ModelSource, inputs: Any, *, name
         failure=find_failure(model, report.request.noise, report.results, data.x),
         notes=report.notes,
         classes=data.classes,
+        subject=subject,
     )
     return render(evidence)

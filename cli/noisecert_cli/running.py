@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import noisecert
 from noisecert.presenting.bar import progress_bar
 from noisecert.presenting.spreadsheet import as_csv
+from noisecert.readers.files import file_name
 from noisecert.schemas.dataset import DatasetPart
 from noisecert.schemas.results import Report, Row
 
@@ -39,13 +40,14 @@ class Asked:
             report = noisecert.certify(model, dataset, device=device, fraction_done=fraction_done, **self.fields)
         return Outcome(
             report,
-            lambda: noisecert.html_report(report, model, dataset, name=self.model.name),
-            lambda: "".join(as_csv(Row, report.results, dataset.classes)).encode(),
+            lambda: noisecert.html_report(report, model, dataset),
+            lambda: "".join(as_csv(Row, report.results, dataset.classes, report.subject)).encode(),
         )
 
     def on_server(self, url: str) -> Outcome:
         client = noisecert.Client(url)
         model = client.upload_model(self.model, data=self.data, **self.model_options)
         dataset = client.upload_inputs(self.inputs, **self.input_options)
-        report = client.certify(model, DatasetPart(dataset=dataset.id, count=self.count), **self.fields)
+        part = DatasetPart(dataset=dataset.id, count=self.count)
+        report = client.certify(model, part, inputs_name=file_name(self.inputs[0]), **self.fields)
         return Outcome(report, partial(client.html_report, report.job or ""), partial(client.csv, report.job or ""))

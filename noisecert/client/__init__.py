@@ -13,18 +13,19 @@ from typing import Any, Self, cast
 from urllib.parse import quote
 
 from noisecert.client.connection import Connection
-from noisecert.client.files import array_file, input_files, is_paths, model_parts
+from noisecert.client.files import array_file, input_files, is_paths, listed_labels, model_parts
 from noisecert.errors import InvalidRequestError, JobFailedError, ModelRefusedError, NoisecertError, UnavailableError
 from noisecert.example import EXAMPLE_MODELS, example_model
 from noisecert.presenting.bar import progress_bar
-from noisecert.readers.data import Dataset
-from noisecert.readers.files import FilePath
+from noisecert.readers.data.frames import as_dataset
+from noisecert.readers.data.packing import pack
+from noisecert.readers.files import FilePath, file_name
 from noisecert.schemas.base import Strict
 from noisecert.schemas.dataset import DatasetOptions, DatasetPart, StoredDataset
-from noisecert.schemas.inputs import check_inputs, check_labels, numbers
+from noisecert.schemas.inputs import numbers
 from noisecert.schemas.job import AnyJob, Job, JobPage, TrainJob
 from noisecert.schemas.model import ModelOptions, StoredModel
-from noisecert.schemas.request import CertifyOptions
+from noisecert.schemas.request import CertifyOptions, Names
 from noisecert.schemas.results import Report, ResultPage, Row
 from noisecert.schemas.training import TrainRequest
 
@@ -72,7 +73,7 @@ class Client:
         return self._ready(self._server.fetch(StoredModel, "POST", "/models", files=files, data=form))
 
     def upload_inputs(self, inputs: Any, *, labels: Any = None, **options: Any) -> StoredDataset:
-        """Paths, with `noisecert.load_inputs`' keywords; or an array, with an array of labels."""
+        """Paths, with `noisecert.load_inputs`' keywords; or an array or a DataFrame, with its labels."""
         if is_paths(inputs):
             files, options = input_files(inputs), options | {"labels": labels}
         else:
@@ -85,24 +86,29 @@ class Client:
     def submit(
         self, model: ModelOrId, inputs: Any, *, labels: Any = None, idempotency_key: str | None = None, **fields: Any
     ) -> Job:
-        """`model` is a path, bytes, an id or an upload. `inputs` are an array, paths, a `Dataset`, an upload, or
-        `{"dataset": ID, "count": N}`. The other keywords are `noisecert.certify`'s fields.
+        """`model` is a path, bytes, an id or an upload. `inputs` are an array, a DataFrame, paths, a `Dataset`, an
+        upload, or `{"dataset": ID, "count": N}`. `model_name` and `inputs_name` are what the job's record calls them.
+        The other keywords are `noisecert.certify`'s fields.
         """
+        names = Names.parse({name: fields.pop(name, None) for name in Names.model_fields})
         request = json.loads(_given(CertifyOptions.parse(fields)))
         stored, files = self._model(model), []
-        description, request["model"] = stored.description(), stored.id
+        request["model"] = stored.id
+        if model != stored.id:  # an id alone does not tell which of its uploads is meant
+            request["model_name"] = stored.name
         if is_paths(inputs):
-            inputs = self.upload_inputs(inputs)
+            request["inputs_name"] = file_name(inputs[0] if isinstance(inputs, list | tuple) else inputs)
+            inputs = _part(self.upload_inputs(inputs))
+        elif isinstance(inputs, StoredDataset):
+            request["inputs_name"] = inputs.name
+        request |= names.model_dump(exclude_none=True)
+        if labels is not None:
+            request["labels"] = listed_labels(labels)
         if isinstance(inputs, StoredDataset | DatasetPart | dict):
             request["inputs"] = _part(inputs).model_dump()
-            if labels is not None:
-                request["labels"] = _whole(labels, description.classes)
         else:
-            if isinstance(inputs, Dataset):
-                fitted = inputs.for_model(description.input_shape, description.classes)
-                inputs, labels = fitted.x, fitted.labels if labels is None else labels
-            x = check_inputs(inputs, description.input_shape)
-            files = [("inputs", array_file(x, check_labels(labels, len(x), description.classes)))]
+            data = as_dataset(inputs, stored.description())
+            files = [("inputs", pack(data, None if data.labels is None else numbers("labels", data.labels)))]
         parts = [("request", ("request.json", json.dumps(request).encode())), *files]
         return self._server.fetch(Job, "POST", "/certify", files=parts, headers=_once(idempotency_key))
 
@@ -190,13 +196,14 @@ class Client:
 
     def _ready(self, model: StoredModel) -> StoredModel:
         """A busy worker is waited for. If there is none, the probe raises."""
+        name = model.name
         while model.status == "checking":
             self._server.send("GET", "/health/ready")
             time.sleep(0.5)
             model = self._server.fetch(StoredModel, "GET", f"/models/{model.id}")
         if model.status == "refused":
             raise ModelRefusedError(f"the model was refused: {model.error}")
-        return model
+        return model.model_copy(update={"name": name})
 
 
 def _given(fields: Strict) -> str:
@@ -207,11 +214,6 @@ def _part(dataset: StoredDataset | DatasetPart | dict[str, Any] | str) -> Datase
     if isinstance(dataset, StoredDataset | str):
         return DatasetPart(dataset=dataset if isinstance(dataset, str) else dataset.id)
     return dataset if isinstance(dataset, DatasetPart) else DatasetPart.parse(dataset)
-
-
-def _whole(labels: Any, classes: int) -> list[int]:
-    checked = check_labels(labels, numbers("labels", labels).size, classes)
-    return [] if checked is None else checked.tolist()
 
 
 def _once(key: str | None) -> dict[str, str]:

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Sequence
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from noisecert.errors import InvalidRequestError
+from noisecert.readers.data import Dataset
 from noisecert.readers.data.folders import zip_folder
+from noisecert.readers.data.frames import is_frame, read_frame
+from noisecert.readers.data.labels import distinct_labels, is_class_number
+from noisecert.readers.data.packing import pack
 from noisecert.readers.files import File, FilePath, read_file
 from noisecert.schemas.inputs import numbers
 
@@ -37,7 +40,19 @@ def input_files(paths: FilePath | Sequence[FilePath]) -> list[File]:
     return [zip_folder(Path(path)) if Path(path).is_dir() else read_file(path) for path in listed]
 
 
-def array_file(x: Any, labels: Any) -> File:
-    content, arrays = BytesIO(), {"x": numbers("inputs", x)}
-    np.savez(content, allow_pickle=False, **arrays, **({} if labels is None else {"y": numbers("labels", labels)}))
-    return File("inputs.npz", content.getvalue())
+def array_file(inputs: Any, labels: Any) -> File:
+    """Of an array or a DataFrame. Its labels may be words."""
+    data = read_frame(inputs) if is_frame(inputs) else Dataset(numbers("inputs", inputs))
+    if labels is None:
+        return pack(data, None)
+    try:
+        return pack(data, numbers("labels", labels))
+    except InvalidRequestError:
+        return pack(data, np.array(listed_labels(labels)))
+
+
+def listed_labels(labels: Any) -> list[int | str]:
+    """For a request's JSON."""
+    texts, inverse = distinct_labels(labels)
+    values = [int(text) if is_class_number(text) and str(int(text)) == text else text for text in texts]
+    return [values[number] for number in inverse.tolist()]

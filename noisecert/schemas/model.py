@@ -106,6 +106,15 @@ class StoredModel(Record):
         """A record keeps the methods of the version that read the model. They show whether it can be bounded."""
         return methods and list(METHOD_NAMES if "i-proven" in methods else SAMPLED_METHODS)
 
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it was read before labels, regressors and column names were looked for."""
+        return self.status == "ready" and self.outputs is None
+
+    @property
+    def awaits_reading(self) -> bool:
+        return self.status == "checking" or (self.is_outdated and self.error is None)
+
     def description(self) -> ModelDescription:
         return ModelDescription.model_validate({name: value for name, value in self if value is not None})
 

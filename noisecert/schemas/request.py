@@ -3,16 +3,7 @@
 from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Discriminator,
-    Field,
-    StrictInt,
-    Tag,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from noisecert.schemas import limits
 from noisecert.schemas.base import NumberOrArray, Strict, as_list, suggest
@@ -63,11 +54,19 @@ def _check_pair(clip: Any) -> Any:
     return pair
 
 
+def _check_label(label: Any) -> Any:
+    if type(label) not in (int, str):
+        raise ValueError("must be a whole number, or one of the model's own labels as text")
+    return label
+
+
 Q = Annotated[float, Field(strict=True), AfterValidator(_check_q)]
 Epsilon = Annotated[float, Field(strict=True), AfterValidator(_check_epsilon)]
 _Method = Annotated[Literal["auto", MethodName], BeforeValidator(_check_method)]
 _Length = Field(min_length=1, max_length=limits.MAX_LIST_LENGTH)
 _Samples = Annotated[int, Field(ge=1, le=limits.MAX_SAMPLES)]
+_Label = Annotated[int | str, BeforeValidator(_check_label)]
+_Name = Annotated[str, Field(min_length=1, max_length=300)]
 Inputs = Annotated[
     Annotated[list[Any], Tag("list")] | Annotated[DatasetPart, Tag("reference")],
     Discriminator(lambda inputs: "reference" if isinstance(inputs, dict | DatasetPart) else "list"),
@@ -149,16 +148,24 @@ class RecordedRequest(CertifyOptions):
     """A model's id, or `example` or `example-robust` for a bundled digit classifier."""
 
 
-class CertifyRequest(RecordedRequest):
+class Names(Strict):
+    """What a job's record calls its files. By default they have the names that they were uploaded under."""
+
+    model_name: _Name | None = None
+    inputs_name: _Name | None = None
+
+
+class CertifyRequest(Names, RecordedRequest):
     inputs: Inputs
     """A list of inputs, each in the model's shape or flat; or a part of an uploaded dataset."""
-    labels: list[StrictInt] | None = None
-    """The true classes. An input that the model gets wrong is `misclassified`. A dataset may bring its own."""
+    labels: list[_Label] | None = None
+    """The true classes: their numbers, or the model's own labels if its file has a list of them. An input that the
+    model gets wrong is `misclassified`. A dataset may bring its own."""
 
 
-class FormRequest(CertifyOptions):
+class FormRequest(Names, CertifyOptions):
     """The request in a multipart form, where files may stand for the model and the inputs."""
 
     model: str | None = None
     inputs: Inputs | None = None
-    labels: list[StrictInt] | None = None
+    labels: list[_Label] | None = None

@@ -12,6 +12,7 @@ from noisecert.failures import find_failure
 from noisecert.linear import bound_chunk
 from noisecert.model import Model
 from noisecert.network.device import choose_device
+from noisecert.readers.data.fitting import name_rows
 from noisecert.schemas.model import ModelOptions, StoredModel
 from noisecert.schemas.training_plan import Examples
 from noisecert.training.export import as_onnx
@@ -58,6 +59,7 @@ class Computer:
         x, labels = call.work.inputs.read(self._files, part)
         if isinstance(call, CertifyChunk):
             rows = certify_chunk(model, plan, part.start, x, labels, self._device)
+            name_rows(rows, call.work.inputs.read_names(self._files, part), part.start)
             failure = find_failure(model, plan.options.noise, rows, x, part.start) if call.wants_failure else None
             return ChunkDone(rows, failure=failure)
         bounds, arrays = bound_chunk(model, plan, part.start, x, self._device), BytesIO()

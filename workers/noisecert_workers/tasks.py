@@ -60,7 +60,7 @@ class Runner:
 
     def _read(self) -> None:
         models, task = self._store.models, self._task
-        if (model := self._patiently(models.find, task.subject)) is None or model.status != "checking":
+        if (model := self._patiently(models.find, task.subject)) is None or not model.awaits_reading:
             raise AbandonedError
         self._patiently(models.accept, task, self._ask(ReadModel(model), lambda: bool(models.find(model.id))))
 

@@ -11,6 +11,7 @@ from noisecert.readers.data.dataset import LABEL_NAMES, find_any, find_name, som
 from noisecert.readers.data.numerals import is_number, is_value
 from noisecert.schemas.dataset import Column, DatasetOptions
 
+HAS_HEADER = "The inputs are the columns"
 _ROW_NAMES = re.compile(r"#|id|idx|index|unnamed: [0-9.]+", re.IGNORECASE)
 _NAMING = re.compile(r"((file|image|sample|row)[ _]?)?(name|path|id)|file|image|sample", re.IGNORECASE)
 
@@ -59,7 +60,7 @@ def find_columns(sample: Sequence[Line], file: str, options: DatasetOptions) -> 
         raise InvalidRequestError(f"{file} has no column of inputs; name them with the option inputs")
     notes = [f"Line {line.number} was taken for a title." for line in titles]
     if names:
-        notes.append(f"The inputs are the columns {some(names[n] for n in inputs)}.")
+        notes.append(f"{HAS_HEADER} {some(names[n] for n in inputs)}.")
     elif labels is None:
         notes.append("There is no header. If a column holds labels, set the option labels to 0 (first) or -1 (last).")
     else:

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from noisecert.errors import InvalidRequestError
+from noisecert.readers.data.columns import HAS_HEADER
 from noisecert.readers.data.dataset import Dataset, folded, some
 from noisecert.schemas.base import Floats, Mask
 from noisecert.schemas.model import Scaler
@@ -28,7 +29,11 @@ def in_model_order(data: Dataset, features: Sequence[str] | None) -> Dataset:
     if not features:
         return data.warned(None if are_listed else _header_warning(data.columns))
     if not data.columns:
-        return data.noted(f"The inputs' columns have no names, and are taken to be the model's: {some(features)}.")
+        taken = f"taken to be in the model's order: {some(features)}."
+        # An earlier version stored a table without its columns' names.
+        if any(note.startswith(HAS_HEADER) for note in data.notes):
+            return data.warned(f"Upload the table again to match its columns by name. Until then they are {taken}")
+        return data.noted(f"The inputs' columns have no names, so they are {taken}")
     places = find_places(features, data.columns)
     if len(found := [place for place in places if place is not None]) == len(features):
         return _taken(data, found)

@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from io import BytesIO
 from tempfile import TemporaryFile
 from typing import Annotated
@@ -17,6 +18,7 @@ from noisecert.errors import InvalidRequestError, NotFoundError
 from noisecert.example import example_request
 from noisecert.pictures import picture_of_rows
 from noisecert.readers.data import Dataset
+from noisecert.readers.data.fitting import fit_without_labels
 from noisecert.schemas.base import Floats
 from noisecert.schemas.dataset import DatasetPart
 from noisecert.schemas.inputs import check_inputs
@@ -97,7 +99,8 @@ def get_picture(job_id: str, store: TheStore, input: Annotated[int, Query(ge=0)]
 def _submit(store: Store, model: StoredModel, asked: BoundsRequest, terms: Terms) -> str:
     description, part = model.description(), asked.inputs if isinstance(asked.inputs, DatasetPart) else None
     if part:
-        data = replace(store.datasets.read_for_model(part, description.input_shape, description.classes), labels=None)
+        data = store.datasets.read_fitted(part, description.input_shape, partial(fit_without_labels, model=description))
+        data = replace(data, notes=list(dict.fromkeys(data.notes + data.warnings)))
     else:
         data = Dataset(check_inputs(asked.inputs, description.input_shape))
     request = RecordedBoundsRequest(model=model.id, **asked.fields_of(BoundsOptions))

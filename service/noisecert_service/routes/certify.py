@@ -1,6 +1,7 @@
 """The main route."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -8,8 +9,9 @@ from fastapi.concurrency import run_in_threadpool
 from noisecert.errors import InvalidRequestError
 from noisecert.example import example_request
 from noisecert.readers.data import Dataset
+from noisecert.readers.data.fitting import fit, subject_of
 from noisecert.schemas.dataset import DatasetOptions, DatasetPart
-from noisecert.schemas.inputs import check_inputs, check_labels
+from noisecert.schemas.inputs import check_inputs
 from noisecert.schemas.job import Job
 from noisecert.schemas.model import ModelOptions, StoredModel
 from noisecert.schemas.plan import make_plan
@@ -17,7 +19,7 @@ from noisecert.schemas.request import CertifyOptions, CertifyRequest, FormReques
 from noisecert_service.routes import openapi
 from noisecert_service.routes.bodies import JSON, MULTIPART, Form, limited, media_type, read_form
 from noisecert_service.routes.datasets import INPUT_FILES, read_uploads
-from noisecert_service.routes.models import DATA_FILES, add_model, ready_model
+from noisecert_service.routes.models import DATA_FILES, add_model, once_read, ready_model
 from noisecert_service.routes.parameters import TheSettings, TheStore, TheTerms
 from noisecert_service.routes.unpacking import unpack
 from noisecert_service.routes.waiting import Wait, accepted
@@ -87,27 +89,28 @@ class _Intake:
                 )
         if asked.inputs is not None and options != DatasetOptions():
             raise InvalidRequestError("input_options: applies only to files sent as inputs")
+        wait = self.settings.upload_wait_seconds
         if asked.model is None:
-            model_id = (await add_model(self.store, form, "model")).id
+            model = await once_read(self.store, await add_model(self.store, form, "model"), wait)
         elif form.files("data") or await form.parsed("options", ModelOptions) != ModelOptions():
             raise InvalidRequestError("options and data apply only to a file sent as model")
         else:
-            model_id = asked.model
-        model = await ready_model(self.store, model_id, self.settings.upload_wait_seconds)
+            model = await ready_model(self.store, asked.model, wait)
         files = form.files("inputs")
         return await unpack(lambda: self._submit(model, asked, read_uploads(files, options) if files else None))
 
     def _submit(self, model: StoredModel, asked: CertifyRequest | FormRequest, sent: Dataset | None = None) -> str:
         description = model.description()
         part = asked.inputs if isinstance(asked.inputs, DatasetPart) else None
-        if sent:
-            data = sent.for_model(description.input_shape, description.classes)
-        elif part:
-            data = self.store.datasets.read_for_model(part, description.input_shape, description.classes)
+        fitted = partial(fit, model=description, labels=asked.labels)
+        if part:
+            data = self.store.datasets.read_fitted(part, description.input_shape, fitted)
         else:
-            data = Dataset(check_inputs(asked.inputs, description.input_shape))
-        labels = check_labels(data.labels if asked.labels is None else asked.labels, len(data.x), description.classes)
+            data = fitted(sent or Dataset(check_inputs(asked.inputs, description.input_shape)))
+        if asked.inputs_name and data.origin.file_count <= 1:
+            data = replace(data, origin=data.origin.model_copy(update={"files": [asked.inputs_name], "file_count": 1}))
         options = CertifyOptions(**asked.fields_of(CertifyOptions))
         plan = make_plan(description, options, data.x, self.settings.max_samples)
         request = RecordedRequest(model=model.id, **dict(options))
-        return self.store.chunks.start(Job, request, model, plan, replace(data, labels=labels), part, self.terms)
+        subject = subject_of(data, description, asked.model_name or model.name, options.noise)
+        return self.store.chunks.start(Job, request, model, plan, data, part, self.terms, subject)

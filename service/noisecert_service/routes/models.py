@@ -15,6 +15,7 @@ from noisecert_service.routes.bodies import MULTIPART, Form, read_form
 from noisecert_service.routes.parameters import Limit, Offset, TheSettings, TheStore
 from noisecert_service.routes.waiting import wait_until
 from noisecert_service.store import Store
+from noisecert_service.store.names import any_name
 
 router = APIRouter(prefix="/models", tags=["models"])
 DATA_FILES = openapi.files("External ONNX weights, under the names that the model gives them.")
@@ -80,21 +81,35 @@ async def add_model(store: Store, form: Form, part: str) -> StoredModel:
 
 
 async def ready_model(store: Store, model_id: str, wait: float) -> StoredModel:
+    """Its `name` is what a job on it is called, unless the job says otherwise."""
     if model_id in EXAMPLE_MODELS:
         with (path := example_model(model_id)).open("rb") as content:
             model = await run_in_threadpool(store.models.add, path.name, content, ModelOptions())
     else:
         model = await run_in_threadpool(store.models.get, model_id)
+        model.name = any_name(model)
+    return await once_read(store, model, wait)
+
+
+async def once_read(store: Store, model: StoredModel, wait: float) -> StoredModel:
+    if model.is_outdated:
+        await run_in_threadpool(store.models.read_again, model)
+        model = await _awaited(store, model, wait)
     model = await _checked(store, model, wait)
-    if model.status == "checking":
+    if model.awaits_reading:
         raise UnavailableError(f"no worker has read the model {model.id} yet; /workers shows if they are busy or away")
     return model
 
 
 async def _checked(store: Store, model: StoredModel, wait: float) -> StoredModel:
     if model.status == "checking":
-        await wait_until(lambda: store.models.get(model.id).status != "checking", wait)
-        model = await run_in_threadpool(store.models.get, model.id)
-    if model.status == "refused":
+        model = await _awaited(store, model, wait)
+    if model.error:
         raise ModelRefusedError(f"the model was refused: {model.error}")
     return model
+
+
+async def _awaited(store: Store, model: StoredModel, wait: float) -> StoredModel:
+    await wait_until(lambda: not store.models.get(model.id).awaits_reading, wait)
+    found = await run_in_threadpool(store.models.get, model.id)
+    return found.model_copy(update={"name": model.name})

@@ -1,5 +1,7 @@
 """Results to look at: a job's report, and a noisy input."""
 
+from functools import partial
+
 import numpy as np
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
@@ -8,6 +10,7 @@ from starlette.exceptions import HTTPException
 from noisecert.errors import NotFoundError
 from noisecert.example import example_request
 from noisecert.pictures import preview
+from noisecert.readers.data.fitting import fit_without_labels
 from noisecert.schemas.dataset import DatasetPart
 from noisecert.schemas.inputs import check_inputs
 from noisecert.schemas.job import Job
@@ -54,7 +57,7 @@ def _report(store: Store, job_id: str) -> str:
     if job.summary is None:
         raise HTTPException(409, f"the job is {job.status}, and has its report only once it has succeeded")
     evidence = Evidence(
-        name=work.model.name,
+        name=(job.subject and job.subject.model_name) or work.model.name,
         model=work.model.description(),
         model_options=work.model.options,
         request=job.request,
@@ -66,6 +69,7 @@ def _report(store: Store, job_id: str) -> str:
         notes=job.notes,
         classes=work.classes,
         facts={"Job": job.id, "Finished": f"{job.finished_at:%Y-%m-%d %H:%M} UTC, on {job.device}"},
+        subject=job.subject,
     )
     return render(evidence)
 
@@ -73,7 +77,8 @@ def _report(store: Store, job_id: str) -> str:
 def _preview(store: Store, model: ModelDescription, asked: PreviewRequest) -> Preview:
     shape = model.input_shape
     if isinstance(asked.inputs, DatasetPart):
-        x = store.datasets.read_for_model(asked.inputs.model_copy(update={"count": 1}), shape, model.classes).x[0]
+        first = asked.inputs.model_copy(update={"count": 1})
+        x = store.datasets.read_fitted(first, shape, partial(fit_without_labels, model=model)).x[0]
     else:
         x = check_inputs(asked.inputs, shape)[0]
     return preview(x, with_noise(x, shape, asked.noise, asked.epsilon, np.random.default_rng(0))[0], shape)

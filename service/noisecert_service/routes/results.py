@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from noisecert.errors import InvalidRequestError
 from noisecert.presenting.spreadsheet import as_csv
 from noisecert.schemas.base import Record
-from noisecert.schemas.job import INLINE_ROWS, BoundsJob, TrainJob
+from noisecert.schemas.job import INLINE_ROWS, BoundsJob, Job, TrainJob
 from noisecert.schemas.linear import BoundsPage, BoundsRow
 from noisecert.schemas.results import ResultPage, Row
 from noisecert_service.routes import openapi
@@ -44,7 +44,9 @@ def get_results(
         work.classes if isinstance(work, Work) else {},
     )
     headers = {"Content-Disposition": f"attachment; filename=noisecert-{state.job.id}.csv"}
-    return StreamingResponse(as_csv(kind, store.rows.read(state, offset, limit), classes), 200, headers, "text/csv")
+    subject = state.job.subject if isinstance(state.job, Job) else None
+    lines = as_csv(kind, store.rows.read(state, offset, limit), classes, subject)
+    return StreamingResponse(lines, 200, headers, "text/csv")
 
 
 def _as_json(rows: Iterator[Record], total: int) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
-"""Inputs and labels as blobs: raw little-endian numbers, so that a worker reads only its chunk."""
+"""Inputs, labels and names as blobs with entries of one size, so that a worker reads only its chunk."""
 
+from collections.abc import Sequence
 from io import BytesIO
 
 import numpy as np
@@ -15,10 +16,19 @@ class StoredInputs(Record):
     labels: str | None
     """That of the labels, as int64."""
     width: int
+    names: str | None = None
+    """That of the inputs' names, as UTF-8, each filled up with zeros to `name_bytes`."""
+    name_bytes: int = 0
 
     @property
     def blobs(self) -> list[str]:
-        return [self.inputs, *([self.labels] if self.labels else [])]
+        return [sha256 for sha256 in (self.inputs, self.labels, self.names) if sha256]
+
+    def read_names(self, files: BlobFiles, part: slice, contents: Contents = INPUTS) -> list[str]:
+        if self.names is None:
+            return []
+        content = files.read_part(self.names, self.name_bytes * part.start, self.name_bytes * part.stop, contents)
+        return [name.decode() for name in np.frombuffer(content, f"S{self.name_bytes}").tolist()]
 
     def read(
         self, files: BlobFiles, part: slice | None = None, contents: Contents = INPUTS
@@ -33,11 +43,20 @@ class StoredInputs(Record):
         return x, numbers(self.labels, "<i8", 1) if self.labels else None
 
 
-def store_inputs(blobs: Blobs, holder: str, x: Floats, labels: Indices | None) -> StoredInputs:
+def store_inputs(
+    blobs: Blobs, holder: str, x: Floats, labels: Indices | None, names: Sequence[str] = ()
+) -> StoredInputs:
     arrays = [x.astype("<f8", copy=False), *([] if labels is None else [labels.astype("<i8", copy=False)])]
-    contents = [BytesIO(array.tobytes()) for array in arrays]
+    texts = np.array([name.encode(errors="replace") for name in names], bytes)
+    contents = [BytesIO(array.tobytes()) for array in (*arrays, texts) if array.size]
     hashes = [sha256_of(content) for content in contents]
     blobs.hold(dict(zip(hashes, contents, strict=True)), holder)
     for sha256, content in zip(hashes, contents, strict=True):
         blobs.files.prepare_parts(sha256, content.getvalue())
-    return StoredInputs(inputs=hashes[0], labels=None if labels is None else hashes[1], width=x.shape[1])
+    return StoredInputs(
+        inputs=hashes[0],
+        labels=None if labels is None else hashes[1],
+        width=x.shape[1],
+        names=hashes[-1] if names else None,
+        name_bytes=texts.itemsize if names else 0,
+    )

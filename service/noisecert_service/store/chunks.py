@@ -18,6 +18,7 @@ from noisecert.schemas.model import StoredModel
 from noisecert.schemas.plan import Plan
 from noisecert.schemas.results import Provenance, Row
 from noisecert.schemas.samples import Failure
+from noisecert.schemas.subject import Subject
 from noisecert.schemas.summary import sum_up
 from noisecert.version import __version__
 from noisecert_service.store.admission import Terms
@@ -53,13 +54,14 @@ class Chunks:
         data: Dataset,
         part: DatasetPart | None,
         terms: Terms,
+        subject: Subject | None = None,
     ) -> str:
         """Gives the job's id."""
         job_id = uuid.uuid4().hex
         self._space.note_use("model", model.id)
         self._blobs.hold(dict.fromkeys(model_blobs(model)), job_id)
         with self._blobs.released_on_error(model_blobs(model), job_id):
-            inputs = store_inputs(self._blobs, job_id, data.x, data.labels)
+            inputs = store_inputs(self._blobs, job_id, data.x, data.labels, data.names if kind is Job else ())
         provenance = Provenance(
             model_sha256=model.sha256, data_sha256=model.data_sha256, inputs_sha256=inputs.inputs, version=__version__
         )
@@ -72,6 +74,8 @@ class Chunks:
             notes=data.notes,
             provenance=provenance,
         )
+        if isinstance(job, Job):
+            job.subject = subject
         cells = len(plan.cells)
         state = State(job=job, chunks=plan.chunks, rows_per_chunk=plan.chunk_size * cells, rows=plan.inputs * cells)
         work = Work(kind=job.kind, model=model, plan=plan, inputs=inputs, classes=data.classes)

@@ -2,19 +2,30 @@
 
 import hashlib
 import uuid
-from dataclasses import replace
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from pydantic_core import to_json
+from redis.client import Pipeline
 
 from noisecert.errors import DamagedFileError, InvalidRequestError, NotFoundError
 from noisecert.readers.data import Dataset
+from noisecert.readers.data.images import as_applied
 from noisecert.schemas.base import Record
-from noisecert.schemas.dataset import LISTED_FILES, DatasetOptions, DatasetPage, DatasetPart, StoredDataset
+from noisecert.schemas.dataset import (
+    LISTED_FILES,
+    NAMED_FILES,
+    DatasetOptions,
+    DatasetPage,
+    DatasetPart,
+    Origin,
+    StoredDataset,
+)
 from noisecert_service.store.arrays import StoredInputs, store_inputs
 from noisecert_service.store.blobs import Blobs
 from noisecert_service.store.files import DATASET
-from noisecert_service.store.records import Space, decode, encode
+from noisecert_service.store.names import any_name, names_with
+from noisecert_service.store.records import Space, atomically, decode, encode
 
 
 class _Entry(Record):
@@ -23,24 +34,26 @@ class _Entry(Record):
     holder: str
     """New at each upload, so that a deletion never takes the files of a later upload with the same id."""
 
+    @property
+    def is_outdated(self) -> bool:
+        """Whether an earlier version stored it, without the names of its rows and columns."""
+        return not self.dataset.names
+
 
 class Datasets:
     def __init__(self, space: Space, blobs: Blobs) -> None:
         self._space, self._redis, self._blobs = space, space.redis, blobs
 
     def add(self, name: str, data: Dataset, options: DatasetOptions) -> StoredDataset:
+        """The answer has this upload's name."""
         holder, shape = uuid.uuid4().hex, list(data.x.shape[1:])
-        inputs = store_inputs(self._blobs, holder, data.x.reshape(len(data.x), -1), data.labels)
-        identity = [
-            inputs.blobs,
-            shape,
-            data.classes,
-            data.files,
-            data.notes,
-            options.model_dump(exclude_defaults=True),
-        ]
+        inputs = store_inputs(self._blobs, holder, data.x.reshape(len(data.x), -1), data.labels, data.names)
+        numbers = [sha256 for sha256 in (inputs.inputs, inputs.labels) if sha256]
+        identity = [numbers, shape, data.classes, data.files, data.notes, options.model_dump(exclude_defaults=True)]
+        # Names of rows and columns tell two tables apart. An earlier version's ids, which lack them, stay in use.
+        plain_id, full_id = _id(identity), _id([*identity, data.columns, inputs.names])
         dataset = StoredDataset(
-            id=hashlib.sha256(to_json(identity)).hexdigest()[:32],
+            id=full_id if data.columns or data.row_names else plain_id,
             name=name,
             created_at=datetime.now(UTC),
             count=len(data.x),
@@ -52,53 +65,79 @@ class Datasets:
             channels=data.channels,
             files=data.files[:LISTED_FILES],
             notes=data.notes,
+            columns=data.columns,
         )
-        entry = _Entry(dataset=dataset, inputs=inputs, holder=holder)
-        with self._redis.pipeline() as transaction:
-            transaction.set(self._key(dataset.id), encode(entry), nx=True)
-            transaction.zadd(self._space.key("datasets"), {dataset.id: dataset.created_at.timestamp()}, nx=True)
-            transaction.get(self._key(dataset.id))
-            self._space.note_use("dataset", dataset.id, transaction)
-            is_new, _, stored, _ = transaction.execute()
-        if not is_new:
-            self._release(entry)
-        return _Entry.model_validate(decode(stored)).dataset
+
+        def insert(transaction: Pipeline) -> tuple[_Entry, _Entry | None]:
+            """The entry that is written, and the one that it replaces."""
+            known, own = self._find(plain_id), dataset.model_copy()
+            if known and not (known.is_outdated or (known.dataset.columns, known.inputs.names) == names):
+                own.id, known = full_id, None
+            if known := known or self._find(own.id):
+                own.id, own.name, own.created_at = known.dataset.id, known.dataset.name, known.dataset.created_at
+            own.names = names_with(name, known.dataset if known else None)
+            entry = _Entry(dataset=own, inputs=inputs, holder=holder)
+            transaction.multi()
+            transaction.set(self._key(own.id), encode(entry))
+            transaction.zadd(self._space.key("datasets"), {own.id: own.created_at.timestamp()}, nx=True)
+            self._space.note_use("dataset", own.id, transaction)
+            return entry, known
+
+        names = (data.columns, inputs.names)
+        entry, replaced = atomically(self._redis, [self._key(plain_id), self._key(full_id)], insert)
+        if replaced and replaced.holder != holder:
+            self._release(replaced)
+        return entry.dataset.model_copy(update={"name": name})
 
     def get(self, dataset_id: str) -> StoredDataset:
         return self._entry(dataset_id).dataset
 
     def page(self, offset: int, limit: int) -> DatasetPage:
         records, total = self._space.newest_first("dataset", offset, limit)
-        found = [_Entry.model_validate(each).dataset.model_copy(update={"files": []}) for each in records]
+        found = [
+            _Entry.model_validate(each).dataset.model_copy(update={"files": [], "columns": []}) for each in records
+        ]
         return DatasetPage(datasets=found, total=total)
 
     def read(self, part: DatasetPart) -> Dataset:
         entry = self._entry(part.dataset)
-        stored = entry.dataset
+        stored, files = entry.dataset, self._blobs.files
         self._space.note_use("dataset", stored.id)
         if part.start >= stored.count:
             raise InvalidRequestError(f"inputs.start: the dataset has {stored.count:,} inputs, counted from 0")
-        stop = min(stored.count, part.start + (part.count or stored.count))
+        span = slice(part.start, min(stored.count, part.start + (part.count or stored.count)))
         try:
-            x, labels = entry.inputs.read(self._blobs.files, slice(part.start, stop), DATASET)
+            x, labels = entry.inputs.read(files, span, DATASET)
+            names = entry.inputs.read_names(files, span, DATASET) or stored.files[span]
         except DamagedFileError:
             self._entry(part.dataset)  # it may have been deleted meanwhile
             raise
-        x = x.reshape(-1, *stored.shape)
-        return Dataset(x, labels, stored.notes, stored.classes, stored.classes_are_sorted, stored.channels)
+        return Dataset(
+            x.reshape(-1, *stored.shape),
+            labels,
+            stored.notes,
+            stored.classes,
+            stored.classes_are_sorted,
+            stored.channels,
+            columns=stored.columns,
+            row_names=names + [""] * (len(x) - len(names)) if names else [],
+            origin=_origin(stored, part.start),
+        )
 
     def read_for_model(self, part: DatasetPart, input_shape: list[int], classes: int) -> Dataset:
-        """Those inputs, in the order of a model with this input shape."""
+        """Those inputs, in the order of a model with this input shape. Their labels stay as they are."""
+        return self.read_fitted(part, input_shape, lambda data: data.for_model(input_shape, classes))
+
+    def read_fitted(self, part: DatasetPart, input_shape: list[int], fit: Callable[[Dataset], Dataset]) -> Dataset:
         stored, raw = self.get(part.dataset), self.read(part)
-        data, count = raw.for_model(input_shape, classes), len(raw.x)
+        data, count = fit(raw), len(raw.x)
         if count == stored.count:
             return data
         if len(data.x) != count:
             raise InvalidRequestError(
                 f"inputs: the model takes inputs of shape {input_shape}, but the dataset's have shape {stored.shape}"
             )
-        note = f"Inputs 0 to {count - 1} are the dataset's {part.start} to {part.start + count - 1}."
-        return replace(data, notes=[*data.notes, note])
+        return data.noted(f"Inputs 0 to {count - 1} are the dataset's {part.start} to {part.start + count - 1}.")
 
     def delete(self, dataset_id: str) -> None:
         self.get(dataset_id)  # one of a newer format is refused, and stays
@@ -111,15 +150,34 @@ class Datasets:
         self._release(_Entry.model_validate(decode(stored)))
 
     def _entry(self, dataset_id: str) -> _Entry:
-        if (stored := self._redis.get(self._key(dataset_id))) is None:
+        if (entry := self._find(dataset_id)) is None:
             raise _unknown(dataset_id)
-        return _Entry.model_validate(decode(stored))
+        return entry
+
+    def _find(self, dataset_id: str) -> _Entry | None:
+        stored = self._redis.get(self._key(dataset_id))
+        return None if stored is None else _Entry.model_validate(decode(stored))
 
     def _release(self, entry: _Entry) -> None:
         self._blobs.release(entry.inputs.blobs, entry.holder)
 
     def _key(self, dataset_id: str) -> str:
         return self._space.key("dataset", dataset_id)
+
+
+def _id(identity: list[object]) -> str:
+    return hashlib.sha256(to_json(identity)).hexdigest()[:32]
+
+
+def _origin(stored: StoredDataset, start: int) -> Origin:
+    are_loose_images = stored.files[:1] == [stored.name]
+    return Origin(
+        files=stored.files[:NAMED_FILES] if are_loose_images else [any_name(stored)],
+        file_count=stored.count if are_loose_images else 1,
+        options=as_applied(stored.options, stored.notes),
+        first=start,
+        available=stored.count,
+    )
 
 
 def _unknown(dataset_id: str) -> NotFoundError:

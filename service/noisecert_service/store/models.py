@@ -3,7 +3,7 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import BinaryIO
 
@@ -13,7 +13,8 @@ from noisecert.errors import DamagedFileError, NotFoundError
 from noisecert.schemas.base import Record
 from noisecert.schemas.model import ModelDescription, ModelOptions, ModelPage, StoredModel
 from noisecert_service.store.blobs import Blobs
-from noisecert_service.store.files import sha256_of
+from noisecert_service.store.files import MODEL, sha256_of
+from noisecert_service.store.names import names_with
 from noisecert_service.store.records import Space, atomically, decode, encode
 from noisecert_service.store.tasks import Task, Tasks
 
@@ -43,6 +44,7 @@ class Models:
         """Store a model for a worker to read, unless one has described it.
 
         One that is known has its files mended, and is read again if it was refused or could not be read.
+        The answer has this upload's name.
         """
         data = data or {}
         sha256, data_sha256 = sha256_of(content), {each: sha256_of(data[each]) for each in sorted(data)}
@@ -52,8 +54,8 @@ class Models:
         model_id = hashlib.sha256(identity.encode()).hexdigest()[:32]
         if (known := self.find(model_id)) and known.error is None:
             self._space.note_use("model", model_id)
-            if all(map(self._blobs.files.is_intact, model_blobs(known))):
-                return known
+            if self._is_intact(known):
+                return self._named(known, name)
         now = datetime.now(UTC)
         model = StoredModel(
             id=model_id,
@@ -63,6 +65,7 @@ class Models:
             sha256=sha256,
             options=options,
             data_sha256=data_sha256,
+            names=names_with(name, known),
         )
         entry = _Entry(
             model=model.model_copy(update=_ready(description) if description else {}), holder=uuid.uuid4().hex
@@ -83,7 +86,19 @@ class Models:
         stored, unused = atomically(self._redis, [self._key(model_id)], insert)
         if unused and unused.holder != stored.holder:
             self._release(unused)
-        return stored.model
+        return self._named(stored.model, name)
+
+    def read_again(self, model: StoredModel) -> None:
+        """For one that is outdated. It stays `ready`, and gets either `outputs` or an `error`."""
+
+        def queue(stored: StoredModel, transaction: Pipeline) -> None:
+            if stored.is_outdated:
+                stored.error = None
+                self._tasks.add(Task(kind="read", subject=model.id, owner=self._space.owner), transaction)
+
+        if not self._is_intact(model):
+            raise MODEL.error("damaged or missing")
+        self._change(model.id, queue)
 
     def find(self, model_id: str) -> StoredModel | None:
         entry = self._read(model_id)
@@ -104,7 +119,10 @@ class Models:
         self._settle(task, _ready(description))
 
     def refuse(self, task: Task, error: str) -> None:
-        if entry := self._settle(task, {"status": "refused", "error": error}):
+        """A model that an earlier version accepted keeps its record and its files."""
+        if (known := self.find(task.subject)) and known.is_outdated:
+            self._settle(task, {"error": error})
+        elif entry := self._settle(task, {"status": "refused", "error": error}):
             self._release(entry)
 
     def put_off(self, task: Task, error: str) -> None:
@@ -127,13 +145,34 @@ class Models:
             entry = self._read(task.subject)
             transaction.multi()
             self._tasks.remove(task, transaction)
-            if entry is None or entry.model.status != "checking":
+            if entry is None or not entry.model.awaits_reading:
                 return None
             entry.model = entry.model.model_copy(update=found)
             transaction.set(self._key(task.subject), encode(entry))
             return entry
 
         return atomically(self._redis, [self._key(task.subject)], change)
+
+    def _named(self, model: StoredModel, name: str) -> StoredModel:
+        def add_name(stored: StoredModel, _: Pipeline) -> None:
+            stored.names = names_with(name, stored)
+
+        if (names := names_with(name, model)) != model.names:
+            self._change(model.id, add_name)
+        return model.model_copy(update={"name": name, "names": names})
+
+    def _change(self, model_id: str, update: Callable[[StoredModel, Pipeline], None]) -> None:
+        def change(transaction: Pipeline) -> None:
+            entry = self._read(model_id)
+            transaction.multi()
+            if entry:
+                update(entry.model, transaction)
+                transaction.set(self._key(model_id), encode(entry))
+
+        atomically(self._redis, [self._key(model_id)], change)
+
+    def _is_intact(self, model: StoredModel) -> bool:
+        return all(map(self._blobs.files.is_intact, model_blobs(model)))
 
     def _release(self, entry: _Entry) -> None:
         self._blobs.release(model_blobs(entry.model), entry.holder)

@@ -27,6 +27,8 @@ function request() {
   return {
     model: model.found.id,
     inputs: { dataset: inputs.found.id, ...(fields.count.value && { count: Number(fields.count.value) }) },
+    model_name: model.found.name,
+    inputs_name: inputs.found.name,
     noise: noise(),
     methods: fields.methods.value.split(" "),
     ...(question !== "probability" && { q: parseSome(fields.q.value, "Q") }),

@@ -7,21 +7,29 @@ import { counted } from "./numbers.js";
 const WEIGHTS = /[._]data$|\.bin$/i;
 const shapeOf = (shape) => (shape.length > 1 ? `shape ${shape.join("×")}` : counted(shape[0] ?? 1, "value"));
 
+function outputsOf({ outputs, classes }) {
+  if (outputs?.kind === "single") return `a single output, which is cut at ${outputs.threshold}`;
+  if (outputs?.kind === "multi-label") return `${classes} outputs, each a label of its own`;
+  const labels = outputs?.labels?.slice(0, 10).join(", ");
+  return `${classes} classes${labels ? ` (${labels}${classes > 10 ? ", …" : ""})` : ""}`;
+}
+
 export const MODEL = {
   async upload(files, form) {
     const [model, ...data] = files.toSorted((a, b) => WEIGHTS.test(a.name) - WEIGHTS.test(b.name) || isModel(b) - isModel(a));
     form.append("file", model);
     for (const file of data) form.append("data", file);
     let found = await call("models", { method: "POST", body: form, headers: { Prefer: "respond-async" } });
+    const { name } = found; // The stored record has the name of the first upload of these bytes.
     while (found.status === "checking") {
       await pause(0.2);
       found = await call(`models/${found.id}`);
     }
-    if (found.status === "refused") throw new Error(`${found.name} was refused: ${found.error}`);
-    return found;
+    if (found.status === "refused") throw new Error(`${model.name} was refused: ${found.error}`);
+    return { ...found, name };
   },
   describe: (model) =>
-    `takes inputs of ${shapeOf(model.input_shape)}, and has ${model.classes} classes. ` +
+    `takes inputs of ${shapeOf(model.input_shape)}, and has ${outputsOf(model)}. ` +
     (model.obstacles ? "It can only be sampled." : "Proofs can run on it."),
 };
 
