@@ -17,8 +17,10 @@ import pytest
 
 import noisecert
 from benchmarks.served import environment
+from tests.deployment import lending
 from tests.support.files import DIGITS, DIGITS_INPUTS, ROOT, program
 from tests.support.server import eventually
+from tests.support.sweeps import IS_FULL
 
 CPU = ("-f", "docker-compose.yml", "-f", "docker/compose.cpu.yml")
 
@@ -41,13 +43,18 @@ def install(service, folder):
     for kept in re.findall("^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
         copy(ROOT / kept, context / kept)
     path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "PIP_COMPILE": "0", "PIP_QUIET": "1"}
+    if not IS_FULL:
+        lending.lend_pip(folder / "env")
     for word, rest in instructions(service)[0]:
         if word == "COPY":
             for name in shlex.split(rest)[:-1]:
                 copy(context / name, source / Path(name).name)
         elif word == "RUN":
             command = rest.replace("/opt/noisecert", str(folder / "env"))
+            command = command if IS_FULL else command.replace("-m venv", "-m venv --without-pip")
             subprocess.run(command, shell=True, cwd=source, env=os.environ | path, check=True)
+    if not IS_FULL:
+        lending.lend_what_pip_asked_for(folder / "env")
     return folder / "env/bin"
 
 
