@@ -7,6 +7,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One xdist worker gets every test of the shared servers, so that each starts once. Others go file by file."""
+    for item in items:
+        is_served = {"server", "keyed"} & set(item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group("served" if is_served else f"{item.path.parent.name}-{item.path.stem}"))
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     from tests.support.server import Server
@@ -17,12 +25,12 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def keyed(tmp_path_factory):
-    """A server with the keys `first-secret` and `second-secret`, whose log is `keyed.log`."""
+    """A server with the keys `first-secret` and `second-secret`, whose log is `keyed.log`. It reads TorchScript."""
     from tests.support.server import Server
 
     folder = tmp_path_factory.mktemp("keyed")
     settings = {"api_keys": "first-secret, second-secret", "max_queued_jobs": 3, "log_level": "DEBUG"}
-    with (folder / "log").open("w") as log, Server(folder, log=log, **settings) as running:
+    with (folder / "log").open("w") as log, Server(folder, log=log, allow_torchscript=1, **settings) as running:
         running.log = folder / "log"
         yield running
 

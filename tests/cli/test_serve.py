@@ -29,6 +29,7 @@ def test_the_demo_prints_a_radius_for_every_method():
 def test_an_interrupt_stops_every_process_even_in_a_deep_folder(tmp_path):
     with Server(tmp_path / ("deep é " * 20)) as server:
         family = server.processes()
+        assert len(family) >= 4
         assert server.http.get("/health/ready").json()["workers"] == 1
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait(60) == 0

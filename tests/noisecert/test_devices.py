@@ -12,6 +12,7 @@ import noisecert
 from noisecert.schemas.request import METHOD_NAMES
 from tests.support import uploads
 from tests.support.card import CARD, pretended_card
+from tests.support.sweeps import sweep
 from tests.support.training import CHAINS, FAST
 
 NOISES = [{}, {"distribution": "gaussian", "scale": 0.5}, {"clip": [0, 1]}]
@@ -64,14 +65,19 @@ def test_the_pretended_card_refuses_what_a_real_one_does():
                 mistake()
 
 
-@pytest.mark.parametrize("kind", ["dense", "residual", "sampled only"])
-@pytest.mark.parametrize(("noise", "question"), [(NOISES[n % 3], QUESTIONS[(n + n // 3) % 3]) for n in range(6)])
+# The first three pairs have each noise and each question.
+PAIRS = [(NOISES[n % 3], QUESTIONS[(n + n // 3) % 3]) for n in range(6)]
+PAIRS_OF = {"dense": PAIRS, "residual": sweep(quick=PAIRS[:3], full=PAIRS), "sampled only": PAIRS}
+
+
+@pytest.mark.parametrize(("kind", "noise", "question"), [(kind, *pair) for kind in PAIRS_OF for pair in PAIRS_OF[kind]])
 def test_every_method_gives_the_cpus_rows(card, kind, noise, question):
     model = network(kind)
     asked = {"methods": METHOD_NAMES[:-1], "noise": noise, "samples": 2000, **question}
     certify = partial(noisecert.certify, model, inputs(model.input_shape), **asked)
     with card() as device:
         rows = certify(device=device).results
+    assert {row.status for row in rows} & {"certified", "refuted"}
     for row, expected in zip(rows, certify(device="cpu").results, strict=True):
         assert (row.status, row.prediction) == (expected.status, expected.prediction)
         assert [row.epsilon or 0, row.q or 0] == pytest.approx([expected.epsilon or 0, expected.q or 0], rel=0.05)
@@ -86,6 +92,7 @@ def test_splitting_and_tuning_give_the_cpus_radius(card, kind, asked):
     certify = partial(noisecert.certify, model, inputs(model.input_shape, 1), q=1e-3, **asked)
     with card() as device:
         (row,) = certify(device=device).results
+    assert row.epsilon > 0
     assert row.epsilon == pytest.approx(certify(device="cpu").results[0].epsilon, rel=0.15)
 
 

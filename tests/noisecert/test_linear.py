@@ -27,6 +27,7 @@ def test_the_scores_stay_between_the_bounds(kind, noise):
     for method in METHODS[2 * is_gaussian :]:
         for epsilon in (0.02, 0.4):
             bounds = noisecert.linear_bounds(case.model, x, method=method, epsilon=epsilon, q=0.01, noise=noise)
+            assert np.isfinite([bounds.b_L[1], bounds.b_U[1]]).all()
             shape = (2000, x[1].size)
             unit = 0.5 * generator.standard_normal(shape) if is_gaussian else generator.uniform(-1, 1, shape)
             points = (x[1].ravel() + epsilon * unit).clip(*noise.get("clip", [-np.inf, np.inf]))

@@ -36,6 +36,7 @@ def routes(http):
 
 
 def test_every_route_but_health_and_the_pages_needs_a_key(keyed):
+    assert len(routes(keyed.http)) >= 20
     for verb, path in routes(keyed.http):
         for sent in ("", "Bearer first", "Bearer first-secret, second-secret", "Basic first-secret", b"Bearer \xff"):
             response = keyed.http.request(verb, path, headers={"Authorization": sent})
@@ -145,6 +146,7 @@ def test_the_log_is_json_that_ties_a_request_to_its_job_and_holds_no_key(keyed, 
     about = {line["message"]: line for line in lines if line.get("job_id") == job.json()["id"]}
     assert (about["job accepted"]["request_id"], about["task begun"]["chunk"]) == ("trace-1", 0)
     files = [path for path in keyed.folder.rglob("*") if path.is_file()]
+    assert keyed.log in files
     assert [path for path in files if b"-secret" in path.read_bytes()] == []
     assert keyed.one("worker").environ()["NOISECERT_API_KEYS"] == ""
 

@@ -94,6 +94,7 @@ def test_table_7(server):
         assert run(method, [1e-6, 1e-5, 1e-4, 1e-3, 1e-2])[0] / radii == pytest.approx(1.01, abs=0.02)
     means, rows = run("monte-carlo", [1e-4, 1e-3, 1e-2])
     assert (means >= [0.2071, 0.2381, 0.2922]).all()
+    assert sum(row["status"] == "certified" for row in rows) >= 20
     for row in map(noisecert.Row.model_validate, rows):
         assert not truth.is_contradicted(lambda noisy: graphs.run(content, noisy), x[row.input], row, draws=20_000)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import noisecert
-from tests.support import input_files, uploads
+from tests.support import graphs, input_files, uploads
 from tests.support.files import DIGITS, DIGITS_INPUTS
 from tests.support.training import FAST, blobs
 
@@ -66,7 +66,7 @@ def test_a_lost_answer_is_asked_for_again_and_makes_no_second_job(server, client
 
 def test_rows_are_paged_and_become_a_table(client):
     report = client.certify(
-        "example", np.zeros((101, 784)), methods="proven", epsilon=0.01, q=np.geomspace(1e-9, 0.1, 100)
+        graphs.mlp(), np.zeros((101, 4)), methods="proven", epsilon=0.01, q=np.geomspace(1e-9, 0.1, 100)
     )
     table = report.to_pandas()
     assert table["input"].tolist() == np.repeat(range(101), 100).tolist()

@@ -34,6 +34,7 @@ def test_names_stay_text_in_the_report_which_needs_no_other_file(http, hostile):
     assert "&lt;img src=x onerror" in response.text
     assert not {"script", "img", "iframe"} & {tag for tag, _ in found}
     links = [value for _, each in found for name, value in each.items() if name.endswith(("src", "href"))]
+    assert links
     assert all(link.startswith(("#", "data:")) for link in links)
     assert response.headers["content-disposition"] == f"inline; filename=noisecert-{hostile['id']}.html"
     assert all(value in response.text for value in (hostile["provenance"]["model_sha256"], "A failing sample"))
@@ -51,9 +52,9 @@ def test_the_csv_file_has_the_rows_and_no_formula(http, hostile):
 
 
 def test_a_report_of_10000_inputs_is_small(client):
-    job = client.wait(
-        client.submit("example", np.random.default_rng(0).random((10_000, 784)), methods=["ibp", "crown"], epsilon=0.01)
-    )
+    model = graphs.graph("(float[N,28,28] x) => (float[N,10] y)", "f = Flatten(x); y = MatMul(f, w)", w=(784, 10))
+    x = np.random.default_rng(0).random((10_000, 28, 28), np.float32)
+    job = client.wait(client.submit(model, x, methods=["ibp", "crown"], epsilon=0.01))
     assert len(client.html_report(job).encode()) < 200_000
     assert len(client.csv(job).splitlines()) == 20_001
 

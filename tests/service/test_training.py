@@ -7,7 +7,8 @@ from tests.support.server import WAIT, eventually, problem
 from tests.support.training import FAST, blobs, linear
 
 X, Y = blobs()
-SLOW = {**FAST, "batch_size": 1, "epochs": 10_000}
+SLOW = {**FAST, "batch_size": 3, "epochs": 10_000}
+FIVE_EPOCHS = {**SLOW, "epochs": 5}
 
 
 def dataset(http, **arrays):
@@ -62,10 +63,14 @@ def test_certification_goes_first_and_a_run_can_be_cancelled_and_deleted(server,
     assert blobs_of(server) == before
 
 
+@pytest.fixture(scope="module")
+def undisturbed(server):
+    return server.finished(running(server.http, **FIVE_EPOCHS))
+
+
 @pytest.mark.parametrize("victim", ["spawn_main", "noisecert_cli worker"])
-def test_a_killed_run_resumes_from_its_last_epoch_to_the_same_model(server, http, victim):
-    options = {**SLOW, "epochs": 5}
-    undisturbed, job = server.finished(running(http, **options)), running(http, **options)
+def test_a_killed_run_resumes_from_its_last_epoch_to_the_same_model(server, http, undisturbed, victim):
+    job = running(http, **FIVE_EPOCHS)
     (process,) = server.processes(victim)
     process.kill()
     early = http.get(f"/jobs/{job['id']}").json()

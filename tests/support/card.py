@@ -7,7 +7,6 @@ from unittest import mock
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
 CARD = torch.device("cuda", 0)
 _MAY_MIX = {"copy_", "__set__", "_has_compatible_shallow_copy_type", "tensor_split"}
@@ -29,13 +28,15 @@ def _mark(result):
 
 
 def _tensors(values):
-    return [each for each in tree_leaves(values) if isinstance(each, Tensor) and each.layout == torch.strided]
+    if isinstance(values, (list, tuple)):
+        return [tensor for each in values for tensor in _tensors(each)]
+    return [values] if isinstance(values, Tensor) and values.layout == torch.strided else []
 
 
 class _Card(TorchFunctionMode):
     def __torch_function__(self, func, types, args=(), kwargs=None):
         kwargs, name = dict(kwargs or {}), getattr(func, "__name__", "")
-        tensors = _tensors([args, kwargs])
+        tensors = _tensors([*args, *kwargs.values()])
         is_there = any(map(is_on_card, tensors))
         if name == "__get__" and func.__self__ is Tensor.device and is_there:
             return CARD

@@ -10,10 +10,11 @@ from benchmarks import faults
 from benchmarks.served import COMMAND, WORDS, environment
 from tests.support.input_files import npy
 from tests.support.server import ENDLESS, SMALL, WAIT, Server, eventually, problem
+from tests.support.sweeps import sweep
 
 
 def test_kills_of_each_process_and_of_all_at_once_change_no_result(client):
-    victims, jobs = [*WORDS, "everything"], 18
+    victims, jobs = [*WORDS, "everything"], sweep(quick=12, full=18)
     disturbed = faults.run(jobs, victims, workers=1, device="auto")
     assert (disturbed.stored, list(disturbed.kills)) == (jobs, victims)
     assert disturbed.results == [faults.result_of(client, faults.submit(client, number)) for number in range(jobs)]

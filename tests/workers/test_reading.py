@@ -13,12 +13,11 @@ from tests.support.server import Server, problem
 from tests.support.torch_files import scripted
 
 
-def test_torchscript_is_read_only_where_the_operator_allows_it(http, tmp_path):
+def test_torchscript_is_read_only_where_the_operator_allows_it(http, keyed):
     content = scripted(nn.Linear(2, 3))
     form = {"files": {"file": content}, "data": {"options": '{"input_shape": [2]}'}}
     assert "NOISECERT_ALLOW_TORCHSCRIPT" in problem(http.post("/models", **form), 422)
-    with Server(tmp_path, allow_torchscript=1, upload_wait_seconds=120) as server:
-        assert server.http.post("/models", **form).json()["classes"] == 3
+    assert keyed.http.post("/models", headers={"Authorization": "Bearer first-secret"}, **form).json()["classes"] == 3
 
 
 def test_a_read_that_takes_too_long_is_stopped_and_the_worker_goes_on(tmp_path):

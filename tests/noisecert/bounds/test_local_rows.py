@@ -1,4 +1,7 @@
-"""The tuned paths against the general rule: whole rows, carried by each map's own transpose."""
+"""The tuned paths against the general rule: whole rows, carried by each map's own transpose.
+
+The seeds of each slice were chosen to take every branch that its full sweep takes.
+"""
 
 from dataclasses import replace
 
@@ -19,6 +22,7 @@ from noisecert.network.graph import Affine, Network
 from noisecert.network.maps import LinearMap
 from tests.support import truth
 from tests.support.image_networks import random_image_model
+from tests.support.sweeps import sweep
 
 CPU = torch.device("cpu")
 
@@ -37,7 +41,7 @@ def margins(network, x, scale, reach):
     return torch.stack([offset, l1, l2]).numpy()
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", sweep(quick=[*range(5), 18, 20, 22, 35, 37, 39, 43, 48, 51, 55], full=range(60)))
 def test_local_rows_give_the_general_rules_bounds(seed, monkeypatch):
     model, _, x = random_image_model(seed)
     network, generator = model._network, np.random.default_rng(seed)
@@ -61,7 +65,7 @@ def shortfall(prepared, x):
     return Shortfall(prepared, replace(centre, spread=spread), reach, rungs, design).margins().bound
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", sweep(quick=[0, 1, 2, 3, 9, 10, 16, 18, 22, 29], full=range(30)))
 def test_local_rows_give_the_general_rules_rungs(seed):
     model, _, x = random_image_model(seed)
     found, scale = [], torch.ones(x[0].size, dtype=torch.float64)
@@ -80,7 +84,7 @@ def test_each_maps_own_transpose_is_the_vector_jacobian_product(seed):
         torch.testing.assert_close(linear.transpose(rows), LinearMap.transpose(linear, rows))
 
 
-@pytest.mark.parametrize("seed", range(120, 140))
+@pytest.mark.parametrize("seed", sweep(quick=[121, 122, 123, 124, 127, 132, 138, 139], full=range(120, 140)))
 def test_sampling_contradicts_no_radius(seed):
     model, scores, x = random_image_model(seed, largest=7)
     noise = ["uniform", "gaussian"][seed % 2]
@@ -92,7 +96,7 @@ def test_sampling_contradicts_no_radius(seed):
     assert not any(truth.is_contradicted(scores, x[0], row, draws=1000) for row in certified)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", sweep(quick=[1, 3, 5, 6], full=range(8)))
 def test_the_accelerators_local_path_never_reads_a_value_or_mixes_devices(seed):
     network, meta = random_image_model(seed)[0]._network, torch.device("meta")
     on_cpu = prepare(network, network.to(CPU, torch.float32), torch.full([network.inputs], 0.5, dtype=torch.float64))

@@ -34,6 +34,7 @@ def test_a_small_memory_budget_changes_no_radius(digits, monkeypatch):
         return [row.epsilon for row in noisecert.certify(DIGITS, digits[0][:3], methods="i-proven").results]
 
     whole = radii()
+    assert all(whole)
     monkeypatch.setattr(chunks, "memory_budget", lambda _: 200_000)
     assert radii() == pytest.approx(whole, rel=1e-3)
 

@@ -66,6 +66,7 @@ def test_huge_weights_give_the_same_radius():
     layers = graphs.random_layers(np.random.default_rng(1), [6, 10, 10, 3])
     huge = [*layers[:-1], tuple(part * 1e8 for part in layers[-1])]
     plain, scaled = (one(graphs.dense(each), np.ones(6), methods="i-proven").epsilon for each in (layers, huge))
+    assert plain > 0
     assert scaled == pytest.approx(plain, rel=2e-3)
 
 
@@ -86,4 +87,5 @@ def test_batching_inputs_and_qs_changes_no_radius(digits, method, noise):
     model, qs = noisecert.load(DIGITS), [1e-2, 1e-6, 1e-4]
     together = noisecert.certify(model, digits[0][:4], methods=method, noise=noise, q=qs).results
     alone = [one(model, x, methods=method, noise=noise, q=q) for x in digits[0][:4] for q in qs]
+    assert all(row.epsilon for row in alone)
     assert [row.epsilon for row in together] == pytest.approx([row.epsilon for row in alone], rel=0.01)

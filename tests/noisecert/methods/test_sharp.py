@@ -15,11 +15,12 @@ from noisecert.network.lines import Lines
 from tests.support import graphs
 from tests.support.files import DIGITS
 from tests.support.ladders import Checker
+from tests.support.sweeps import sweep
 
 OTHERS = ["ibp", "crown", "proven", "i-proven"]
 
 
-@pytest.mark.parametrize("seed", [1000, 1001])
+@pytest.mark.parametrize("seed", sweep(quick=[1000], full=[1000, 1001]))
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_slice_of_the_soundness_run_has_no_violation(kind, seed):
     counts = soundness.tally(kind, seed, torch.device("cpu"), least_q=2e-3)
@@ -57,7 +58,7 @@ def recheck(seed, monkeypatch):
 
 
 def test_every_step_of_shortfall_propagation_holds_in_float64(monkeypatch):
-    shares = [recheck(seed, monkeypatch) for seed in range(60)]
+    shares = [recheck(seed, monkeypatch) for seed in range(sweep(quick=30, full=60))]
     assert max(shares) <= 1
     assert np.median(shares) > 0.9
 
@@ -71,7 +72,7 @@ def test_a_linear_classifier_gets_its_exact_gaussian_radius(q):
     assert 0.995 * exact < row.epsilon <= exact
 
 
-@pytest.mark.parametrize("seed", range(2000, 2003))
+@pytest.mark.parametrize("seed", sweep(quick=[2001], full=range(2000, 2003)))
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_is_never_below_another_deterministic_method(kind, seed):
     case = random_case(kind, seed, inputs=1)
@@ -110,4 +111,5 @@ def test_the_worst_case_gives_probability_zero(digits):
 def test_batching_changes_no_radius(digits, noise):
     ask = partial(noisecert.certify, DIGITS, methods="sharp", noise={"distribution": noise, "clip": [0, 1]})
     alone = [ask([x], q=q).results[0].epsilon for x in digits[0][:3] for q in (1e-5, 0.01)]
+    assert all(alone)
     assert [row.epsilon for row in ask(digits[0][:3], q=[1e-5, 0.01]).results] == pytest.approx(alone, rel=0.03)

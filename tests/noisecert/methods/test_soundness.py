@@ -1,19 +1,18 @@
 """Certificates on tiny random networks, where bounds are nearly tight, against the truth and a float64 recheck."""
 
+from collections import Counter
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import noisecert
 from noisecert.bounds.reach import DeviceReach
 from tests.support import graphs, reference, truth
+from tests.support.sweeps import sweep
 
 BOUNDING = ["ibp", "crown", "proven", "i-proven"]
-SEEDS = st.integers(0, 2**32)
 
 
 @dataclass
@@ -53,25 +52,38 @@ class Case:
         return reference.worst_margin(self.layers, self.x, self.scale, row, self.options["lower_slope"])
 
 
-@given(SEEDS)
-@settings(max_examples=60)
-def test_sampling_contradicts_no_bound(seed):
-    case = Case.random(seed)
-    assert [row for row in case.certified(BOUNDING, [0.9, 0.2, 1e-3]) if case.is_false(row)] == []
+def claims_of(count, methods, qs, **sizes):
+    cases = [Case.random(seed, **sizes) for seed in range(count)]
+    return [(case, row) for case in cases for row in case.certified(methods, qs)]
 
 
-@given(SEEDS)
-@settings(max_examples=30)
-def test_sampling_contradicts_no_sampled_certificate(seed):
-    case = Case.random(seed)
-    assert [row for row in case.certified(["monte-carlo"], [0.7, 0.1, 0.01]) if case.is_false(row)] == []
+@cache
+def bounded_claims():
+    return claims_of(sweep(quick=24, full=60), BOUNDING, [0.9, 0.2, 1e-3])
 
 
-@given(SEEDS)
-@settings(max_examples=60)
-def test_every_certificate_holds_in_float64(seed):
-    case = Case.random(seed, widest=40, deepest=3)
-    assert [row for row in case.certified(BOUNDING, [1e-9, 0.6, 1e-2]) if not case.recheck(row) < 0] == []
+def fewest(claims, methods):
+    """How many claims the method with the fewest has. A check of no claim would pass."""
+    counts = Counter(row.method for _, row in claims)
+    return min(counts[method] for method in methods)
+
+
+def test_sampling_contradicts_no_bound():
+    claims = bounded_claims()
+    assert fewest(claims, BOUNDING) >= 50
+    assert [row for case, row in claims if case.is_false(row)] == []
+
+
+def test_sampling_contradicts_no_sampled_certificate():
+    claims = claims_of(30, ["monte-carlo"], [0.7, 0.1, 0.01])
+    assert fewest(claims, ["monte-carlo"]) >= 200
+    assert [row for case, row in claims if case.is_false(row)] == []
+
+
+def test_every_certificate_holds_in_float64():
+    claims = claims_of(sweep(quick=24, full=60), BOUNDING, [1e-9, 0.6, 1e-2], widest=40, deepest=3)
+    assert fewest(claims, BOUNDING) >= 20
+    assert [row for case, row in claims if not case.recheck(row) < 0] == []
 
 
 @pytest.mark.parametrize("method", BOUNDING)
@@ -93,14 +105,12 @@ def test_radii_are_as_large_as_the_definitions_allow(method):
 def test_both_checks_catch_a_reach_that_is_15_percent_short(method, monkeypatch):
     honest = DeviceReach.of
     monkeypatch.setattr(DeviceReach, "of", lambda *args: (0.85 * honest(*args)[0], honest(*args)[1]))
-    claims = [(case, row) for case in map(Case.random, range(12)) for row in case.certified([method], [1e-3])]
+    claims = claims_of(12, [method], [1e-3])
     assert any(case.is_false(row) for case, row in claims)
     assert any(case.recheck(row) > 0 for case, row in claims)
 
 
-@given(SEEDS)
-@settings(max_examples=20)
-def test_a_bound_holds_below_its_radius(seed):
-    case = Case.random(seed)
-    rows = [row for row in case.certified(BOUNDING, [0.3, 0.01]) if row.holds_below]
-    assert not any(case.is_false(row.model_copy(update={"epsilon": row.epsilon / 3})) for row in rows)
+def test_a_bound_holds_below_its_radius():
+    claims = [(case, row) for case, row in bounded_claims() if row.holds_below]
+    assert fewest(claims, BOUNDING) >= 50
+    assert not any(case.is_false(row.model_copy(update={"epsilon": row.epsilon / 3})) for case, row in claims)

@@ -29,6 +29,7 @@ def test_running_out_of_memory_shrinks_the_chunks_and_changes_no_radius(monkeypa
     radius()  # fills the model's caches
     monkeypatch.setattr(Backward, "from_neurons", with_room_for(10**9))
     whole = radius()
+    assert whole > 0
     monkeypatch.setattr(Backward, "from_neurons", with_room_for(max(sizes) // 2))
     assert radius() == pytest.approx(whole, rel=2e-3)
 

@@ -61,7 +61,9 @@ def test_huge_weights_give_the_same_radius(onnx_rows):
 
 def test_sampling_the_module_itself_does_not_contradict_its_radii():
     module = cnn().double().requires_grad_(False)
-    for row in certified(exported(cnn())):
+    rows = certified(exported(cnn()))
+    assert [row.status for row in rows] == ["certified"] * 4
+    for row in rows:
         assert not is_contradicted(lambda x: module(torch.tensor(x)).numpy(), inputs(2)[row.input], row, draws=10_000)
 
 

@@ -103,5 +103,7 @@ def test_the_pilot_finds_the_smallest_critical_radii(block):
     sampler = sampler_of(linear(1), [[0]], noise="gaussian")
     sampler.block = block
     probes, draws = [Probe(0, 5000, 8), Probe(0, 300, 30)], Stream(0, 0).fill(torch.empty(5000, 1), "gaussian", 0)
-    for probe, radii in critical_radii(sampler, probes, 0, ceiling=10).items():
+    found = critical_radii(sampler, probes, 0, ceiling=10)
+    assert set(found) == set(probes)
+    for probe, radii in found.items():
         assert radii == pytest.approx((1 / draws[: probe.draws, 0].topk(probe.wanted).values).tolist(), rel=2e-3)

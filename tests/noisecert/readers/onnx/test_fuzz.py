@@ -11,6 +11,7 @@ import noisecert
 from noisecert.readers.onnx import OPERATORS, STRIPPED
 from noisecert.readers.onnx.contents import every
 from tests.support.graphs import graph, mlp, with_external_weights
+from tests.support.sweeps import sweep
 
 MODELS = {
     "image": graph(
@@ -80,7 +81,7 @@ def test_a_mutated_model_gets_a_result_or_a_refusal(tmp_path, name, mutate):
     content, weights = with_external_weights(MODELS[name]) if name == "external" else (MODELS[name], b"")
     (tmp_path / "weights.bin").write_bytes(weights)
     generator, ends = np.random.default_rng(0), Counter()
-    for _ in range(120):
+    for _ in range(sweep(quick=50, full=120)):
         (tmp_path / "net.onnx").write_bytes(mutate(content, generator))
         try:
             model = noisecert.load(tmp_path / "net.onnx")

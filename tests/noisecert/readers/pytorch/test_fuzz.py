@@ -9,9 +9,10 @@ import pytest
 from torch import nn
 
 import noisecert
+from tests.support.sweeps import sweep
 from tests.support.torch_files import CNN_LAYERS, SHAPE, Custom, cnn, exported, inputs, members, saved, zipped
 
-ROUNDS = int(os.environ.get("NOISECERT_FUZZ_ROUNDS", 40))
+ROUNDS = int(os.environ.get("NOISECERT_FUZZ_ROUNDS", sweep(quick=20, full=40)))
 ODD_VALUES = [0, 1, 2, 3, -1, -7, 2**31, 2**70, 0.5, 1e300, float("nan"), True, None, "", "x", [], [0], {}]
 
 
