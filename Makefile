@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 RUN := PATH="$(BIN):$$PATH"
+# Little of what is installed is ever imported, so Python compiles it on first use, if it may keep the result.
+PIP_INSTALL := .venv/bin/python -m pip install --quiet -c constraints.txt $(if $(PYTHONDONTWRITEBYTECODE),,--no-compile)
 
-.PHONY: install demo serve test redis
+.PHONY: install demo serve test lint pytest redis test-tools
 
-install: .venv/with-tests redis
-	@$(RUN) scripts/install-test-tools "$(CURDIR)/.tools" "$(BIN)"
+install: .venv/with-tests redis test-tools
 
 demo: .venv/installed redis
 	@$(RUN) noisecert demo
@@ -13,23 +14,31 @@ demo: .venv/installed redis
 serve: .venv/installed redis
 	@$(RUN) noisecert serve $(ARGS)
 
-# Files run in their own order: the default, most tests first, leaves the few slow ones for the end.
 test: install
+	@$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+lint: .venv/with-tests
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
-	$(RUN) mypy
 	$(RUN) lint-imports
-	$(RUN) OMP_NUM_THREADS=1 pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(RUN) mypy
 
-.venv/installed: pyproject.toml constraints.txt
+pytest: install
+	$(RUN) OMP_NUM_THREADS=1 pytest -n auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder $(ARGS)
+
+.venv/bin/pip:
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet -c constraints.txt torch
-	.venv/bin/python -m pip install --quiet -c constraints.txt -e .
+
+.venv/installed: pyproject.toml constraints.txt | .venv/bin/pip
+	$(PIP_INSTALL) -e .
 	@touch $@
 
-.venv/with-tests: .venv/installed
-	.venv/bin/python -m pip install --quiet -c constraints.txt -e ".[dev]"
-	@touch $@
+.venv/with-tests: pyproject.toml constraints.txt | .venv/bin/pip
+	$(PIP_INSTALL) -e ".[dev]"
+	@touch .venv/installed $@
 
-redis: .venv/installed
+redis: | .venv/bin/pip
 	@$(RUN) scripts/install-redis "$(CURDIR)/.redis" "$(BIN)"
+
+test-tools: | .venv/bin/pip
+	@$(RUN) scripts/install-test-tools "$(CURDIR)/.tools" "$(BIN)"
