@@ -11,15 +11,22 @@ from noisecert.schemas import tables
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.results import Row, Summary
 from noisecert.schemas.subject import Subject
+from noisecert.schemas.wording import short
 
 if TYPE_CHECKING:
     from noisecert.readers.data import Dataset
+
+_MOST_NAMES = 12
 
 
 def print_model(model: ModelDescription) -> None:
     table = Table.grid(padding=(0, 2))
     table.add_row("input shape", str(model.input_shape))
     table.add_row("classes", str(model.classes))
+    for title, names in (("labels", model.outputs.labels), ("features", model.features)):
+        if names:
+            more = f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
+            table.add_row(title, printable(", ".join(map(short, names[:_MOST_NAMES]))) + more)
     table.add_row("neurons", f"{model.neurons:,}")
     table.add_row("methods", ", ".join(model.methods))
     if model.obstacles:

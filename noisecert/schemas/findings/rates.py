@@ -51,7 +51,9 @@ def _observed(entry: Summary, say: Phrases) -> str:
     if answerable(entry) == 1:
         seen = f"{'this input' if say.total == 1 else name} {did} in {rate} of its draws. Its true rate"
     elif not worst.observed_rate:
-        seen = f"no input {did} in any draw. Each one's true rate"
+        count = certified(entry)
+        none = "no input" if count == answerable(entry) else f"of the {count:,} inputs that could be sampled, none"
+        seen = f"{none} {did} in any draw. Each one's true rate"
     else:
         seen = (
             f"the median input {did} in {percent(entry.median_rate)} of its draws, and the worst, {name}, in {rate}. "

@@ -119,6 +119,12 @@ def test_an_input_whose_every_draw_fails_is_the_worst(model):
     assert "the worst, input 2, in 100%. That one's true rate may be 100%." in about(report).finding
 
 
+def test_an_input_that_could_not_be_sampled_gets_no_bound(model):
+    text = noisecert.certify(model, [*X, [1, 1]], epsilon=0.01, methods="monte-carlo", samples=1000).finding
+    assert "of the 3 inputs that could be sampled, none changed class in any draw" in text
+    assert "1 input has no bound below 100%." in text
+
+
 @pytest.mark.parametrize("asked", [{"epsilon": 0.3, "q": 0.01}, {"epsilon": 0.3, "samples": 1000}, {"samples": 1000}])
 def test_rows_supply_what_an_earlier_version_did_not_store(model, asked):
     report = noisecert.certify(model, X, **asked)
