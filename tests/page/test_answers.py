@@ -1,7 +1,7 @@
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.support import graphs
+from tests.support import graphs, tabular
 from tests.support.server import WAIT
 
 
@@ -31,3 +31,25 @@ def test_nothing_that_fails_reads_as_safe(page, server, look):
     expect(page.locator("#view .certified")).to_have_count(0)
     expect(page.locator("#view")).not_to_contain_text("Certified")
     look(page, "rates")
+
+
+def test_a_result_has_the_users_names_its_warnings_and_a_ceiling_that_can_be_raised(page, server, look):
+    table = tabular.table(["id", "pixel_1", "pixel_0"], [[f"<i>pump {n}", *x] for n, x in enumerate(tabular.SIGNS)])
+    page.goto(server.url)
+    for zone, name, content in (("model", "v2.onnx", tabular.labelled(["sound", "worn"])), ("inputs", "x.csv", table)):
+        page.locator(f"#{zone} [type=file]").set_input_files({"name": name, "mimeType": "", "buffer": content})
+    page.get_by_label("How many inputs").fill("2")
+    page.get_by_text("Methods", exact=True).click()
+    page.get_by_label("Answer by").select_option("sharp")
+    page.get_by_label("max_epsilon").fill("0.25")
+    page.get_by_role("button", name="Certify", exact=True).click()
+    expect(page.locator(".finding")).to_contain_text("the weakest, input 0 (<i>pump 0), stands at least ±0.25.")
+    expect(page.locator("#view [role=status]")).to_contain_text("it checked 2 inputs (the files hold 3)")
+    expect(page.locator("#view .warnings")).to_contain_text("pixel_1")
+    cells = page.locator("#view tbody tr").last.locator("td").all_text_contents()
+    assert cells == ["1 (<i>pump 1)", "sharp (proof)", "certified", "at least 0.25", "0.01", "worn"]
+    look(page, "named")
+    with page.expect_popup() as popup:
+        page.get_by_role("button", name="Open the report").click()
+    expect(popup.value.locator(".warning")).to_contain_text("pixel_1")
+    look(popup.value, "named-report")
