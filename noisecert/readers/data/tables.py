@@ -20,6 +20,7 @@ from noisecert.schemas.dataset import DatasetOptions, DecimalMark
 
 # Rows that `float` reads as `to_number` would, once their cells are joined by NUL to save memory.
 _PLAIN = {mark: re.compile(rf"[-+0-9eE\0{mark or ''}]*") for mark in (".", ",", None)}
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
 def read_table(file: File, options: DatasetOptions) -> Dataset:
@@ -72,12 +73,16 @@ def _checked_lines(file: File, separator: str, columns: Columns) -> Iterator[Lin
         line.cells.extend([""] * (columns.width - len(line.cells)))
         for n in columns.row_names:  # a row of totals must not become an input
             own, usual = line.cells[n], first.cells[n]
-            if bool(own) != bool(usual) or (is_number(usual) and not is_number(own)):
+            if bool(own) != bool(usual) or (is_number(usual) and not is_number(own)) or _is_total(own, usual):
                 raise InvalidRequestError(
                     f"{place}: its row name {own[:80]!r} is unlike {usual[:80]!r} in line {first.number}; "
                     "remove whichever is not an input, such as a row of totals or of units"
                 )
         yield line
+
+
+def _is_total(name: str, usual: str) -> bool:
+    return bool(_TOTAL.fullmatch(name)) and not _TOTAL.fullmatch(usual)
 
 
 @dataclass(frozen=True)

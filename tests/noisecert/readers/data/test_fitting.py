@@ -230,6 +230,11 @@ def test_rows_take_their_names_from_a_column_of_files_or_an_index():
     assert found == [["one.wav", "two.wav"], [None] * 3, ["1", "2"]]
 
 
+def test_a_row_of_totals_among_named_rows_is_refused():
+    with pytest.raises(noisecert.InvalidRequestError, match=r"line 4: its row name 'Total'.*row of totals"):
+        from_table(["id", "a", "label"], [["s1", 1, 0], ["s2", 2, 1], ["Total", 3, 1]])
+
+
 def test_unscaled_pixels_are_a_warning_and_stay_a_note():
     report = certify(mlp(), from_table("abcd", [[0, 255, 3, 4]]))
     assert report.subject.warnings == [note for note in report.notes if "not scaled" in note] != []
