@@ -57,7 +57,8 @@ def check_labels(labels: Any, count: int, classes: int) -> Indices | None:
     if wrong.any():
         raise InvalidRequestError(
             f"labels: input {wrong.argmax()} has label {array[wrong][0]:g}, "
-            f"but the model's classes are 0 to {classes - 1}"
+            f"but the model's classes are 0 to {classes - 1}; "
+            "number the labels so, or list a file's labels in the classes' order in the input option classes"
         )
     return array.astype(np.int64)
 

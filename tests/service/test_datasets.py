@@ -22,6 +22,11 @@ def finished(response):
     return response.json()
 
 
+def figures(result):
+    """Without the weakest input's name, which an array lacks."""
+    return [entry | {"weakest": entry["weakest"] | {"name": None}} for entry in result["summary"]], result["provenance"]
+
+
 @pytest.fixture(scope="module")
 def expected(digits):
     x, y = input_files.labelled_digits(digits)
@@ -40,7 +45,7 @@ def test_a_labelled_file_gives_certified_accuracy_by_reference_and_in_one_form(h
         headers=WAIT,
     )
     for job in map(finished, (by_reference, in_one_form)):
-        assert (job["summary"], job["provenance"]) == (expected["summary"], expected["provenance"])
+        assert figures(job) == figures(expected)
         assert job["summary"][0]["certified_share"] == 0.75
 
 
@@ -54,7 +59,7 @@ def test_several_images_keep_the_order_that_they_were_sent_in(http, digits, expe
     files = [("inputs", (f"{9 - n}.png", image(each))) for n, each in enumerate(x)]
     request = json.dumps({**CROWN, "labels": y.tolist()})
     job = finished(http.post("/certify", files=files, data={"request": request}, headers=WAIT))
-    assert (job["summary"], job["provenance"]) == (expected["summary"], expected["provenance"])
+    assert figures(job) == figures(expected)
 
 
 @pytest.mark.parametrize(

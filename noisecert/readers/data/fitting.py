@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.dataset import RAW_PIXELS, Dataset
 from noisecert.readers.data.labels import NUMBERING
 from noisecert.readers.data.order import REORDERED, in_model_order, scaler_warning
@@ -31,14 +30,7 @@ def fit(data: Dataset, model: ModelDescription, labels: Any = None) -> Dataset:
         return with_given_labels(data, labels, own, model.classes)
     if data.classes_are_sorted and data.labels is not None:
         data = data.warned(next((note for note in data.notes if note.startswith(NUMBERING)), None))
-    try:
-        return replace(data, labels=check_labels(data.labels, len(data.x), model.classes))
-    except InvalidRequestError as error:
-        if data.origin.options is None or data.labels is None or len(data.labels) != len(data.x):
-            raise
-        raise InvalidRequestError(
-            f"{error}; number the labels so, or list them in the model's order in the input option classes"
-        ) from None
+    return replace(data, labels=check_labels(data.labels, len(data.x), model.classes))
 
 
 def fit_without_labels(data: Dataset, model: ModelDescription) -> Dataset:
@@ -65,15 +57,9 @@ def subject_of(data: Dataset, model: ModelDescription, model_name: str | None, n
 
 def outputs_warnings(outputs: Outputs) -> list[str]:
     if outputs.kind == "multi-label":
-        return [
-            "Each output seems to be a label of its own. Any of them may cross 0.5 while the highest stays the same. "
-            "To certify one label, export its output alone."
-        ]
+        return ["Each output seems to be a label of its own. To certify one label, export its output alone."]
     if outputs.kind == "single":
-        return [
-            f"The model has a single output, which may move any distance without crossing {outputs.threshold:g}. "
-            "The model option threshold sets that value."
-        ]
+        return [f"The model has a single output, so it is read as two classes: above and below {outputs.threshold:g}."]
     return []
 
 

@@ -51,9 +51,9 @@ def with_given_labels(data: Dataset, given: Any, own: Sequence[str] | None, clas
 
 def _matched(data: Dataset, labels: list[str], inverse: Indices, own: Sequence[str]) -> Dataset:
     """`labels[inverse]` are the inputs' labels."""
-    listing = some(f"{label[:60]} = {position}" for position, label in enumerate(own))
     are_words = all(_number(label) is None for label in own)
     if are_words and set(labels) <= set(map(str, range(len(own)))):
+        listing = some(f"{label[:60]} = {position}" for position, label in enumerate(own))
         warning = f"The labels are numbers and the model's are words, so they were taken as positions: {listing}."
         return replace(data, labels=np.array(labels, np.int64)[inverse]).warned(warning)
     alike = defaultdict(list)
@@ -69,7 +69,7 @@ def _matched(data: Dataset, labels: list[str], inverse: Indices, own: Sequence[s
                 f"({some(own)}); use those, or list a file's labels in the model's order in the input option classes"
             )
         positions += found
-    note = f"The labels were matched to the model's own. Rows give a class by its position: {listing}."
+    note = f"The labels were matched to the model's own: {some(own)}."
     return replace(data, labels=np.array(positions, np.int64)[inverse]).noted(note)
 
 

@@ -165,7 +165,7 @@ class Datasets:
         return self._space.key("dataset", dataset_id)
 
 
-def _id(identity: list[object]) -> str:
+def _id(identity: object) -> str:
     return hashlib.sha256(to_json(identity)).hexdigest()[:32]
 
 

@@ -35,6 +35,7 @@ def test_labels_in_a_file_give_certified_accuracy(tmp_path, digits, kind):
     x, y = input_files.labelled_digits(digits)
     report = noisecert.certify(DIGITS, noisecert.load_inputs(tmp_path / "inputs", **options), methods="crown")
     plain = noisecert.certify(DIGITS, x / 255, labels=y, methods="crown")
+    report.summary[0].weakest.name = None  # an array has no names
     assert (report.summary, report.provenance) == (plain.summary, plain.provenance)
     assert report.summary[0].certified_share == 0.75
 

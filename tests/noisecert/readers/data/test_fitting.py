@@ -187,8 +187,7 @@ def test_readings_that_are_only_unusual_are_no_warning(count, shift):
 
 
 @pytest.mark.parametrize(
-    ("tail", "width", "words"),
-    [("Identity", 1, "single output, which may move any distance without crossing 0"), ("Sigmoid", 3, "own")],
+    ("tail", "width", "words"), [("Identity", 1, "two classes: above and below 0"), ("Sigmoid", 3, "own")]
 )
 def test_outputs_that_are_not_classes_are_a_warning(tail, width, words):
     (warning,) = certify(mlp(f"y = {tail}(s)", v=(16, width)), np.ones(4)).subject.warnings
@@ -244,3 +243,13 @@ def test_rows_that_are_one_input_together_have_no_names():
     content = graph("(float[N,2,2] x) => (float[N,4] y)", "y = Flatten(x)")
     report = certify(content, from_table(["id", "a", "b"], [["r", 1, 2], ["s", 3, 4]]))
     assert ([row.name for row in report.results], report.subject.inputs_available) == ([None], 1)
+
+
+@pytest.mark.parametrize(("labels", "options"), [(["b", "a", "a"], {}), ([1, -1, -1], {"classes": ["-1", "1"]})])
+def test_training_numbers_words_and_listed_labels(labels, options, tmp_path):
+    np.savez(tmp_path / "train.npz", x=SIGNS, y=labels)
+    data = noisecert.load_inputs(tmp_path / "train.npz", **options)
+    assert data.labels.tolist() == [1, 0, 0]
+    settings = {"method": "standard", "hidden": [8], "epochs": 30, "learning_rate": 0.1}
+    noisecert.train(data, **settings).save(tmp_path / "net.onnx")
+    assert noisecert.load(tmp_path / "net.onnx").predict(SIGNS).tolist() == [1, 0, 0]
