@@ -13,6 +13,7 @@ from scipy.stats import binom, irwinhall, norm
 
 import noisecert
 from benchmarks.common import print_table
+from benchmarks.networks import as_onnx
 
 Q, SAMPLES = 0.05, 2000
 NEAR_Q = 1.0001 * Q
@@ -29,12 +30,18 @@ class Case:
     rate: Callable[[float], float]
     """The true one, for each epsilon."""
     device: str = "auto"
+    is_convolutional: bool = False
+    """The sum is then made by a convolution, in an ONNX file, so that onnxruntime samples it."""
 
     @cached_property
     def model(self) -> noisecert.Model:
         layer = torch.nn.Linear(self.features, 2)
         layer.load_state_dict({"weight": torch.arange(2.0)[:, None].expand(2, self.features), "bias": torch.eye(2)[0]})
-        return noisecert.load(layer.eval(), input_shape=[self.features])
+        if not self.is_convolutional:
+            return noisecert.load(layer.eval(), input_shape=[self.features])
+        copying = torch.nn.Conv1d(1, 1, 1)
+        copying.load_state_dict({"weight": torch.ones(1, 1, 1), "bias": torch.zeros(1)})
+        return noisecert.load(as_onnx(torch.nn.Sequential(copying, torch.nn.Flatten(), layer), [1, self.features]))
 
     def radius(self, rate: float) -> float:
         return float(brentq(lambda epsilon: self.rate(epsilon) - rate, 1e-3, 10))
@@ -90,9 +97,12 @@ def main() -> None:
     flags.add_argument("--seeds", type=int, default=3000)
     flags.add_argument("--rare-seeds", type=int, default=100)
     flags.add_argument("--confidence", type=float, default=0.9)
+    flags.add_argument("--convolutional", action="store_true", help="sample through onnxruntime")
     flags.add_argument("--device", default="auto")
     asked = flags.parse_args()
-    cases = {name: replace(case, device=asked.device) for name, case in CASES.items()}
+    cases = {
+        name: replace(case, device=asked.device, is_convolutional=asked.convolutional) for name, case in CASES.items()
+    }
 
     found = {
         (name, question): wrong_answers(case, question, asked.seeds, asked.confidence)

@@ -11,7 +11,8 @@ import torch
 from noisecert import progress
 from noisecert.bounds.centre import find_centre, rank_scores
 from noisecert.methods import METHODS
-from noisecert.methods.base import Batch, Finding, UnloweredBatch
+from noisecert.methods.advice import advised
+from noisecert.methods.base import MOST_CARRIED_RIVALS, Batch, Finding, UnloweredBatch
 from noisecert.methods.evaluation import problems_in_memory
 from noisecert.model import Model
 from noisecert.network.device import full_precision
@@ -19,7 +20,7 @@ from noisecert.network.memory import within_memory
 from noisecert.schemas.base import Floats, Indices
 from noisecert.schemas.inputs import clip_limits, per_feature
 from noisecert.schemas.plan import Cell, Plan
-from noisecert.schemas.request import SAMPLED_METHODS, WORST_CASE_METHODS
+from noisecert.schemas.request import SAMPLED_METHODS, WORST_CASE_METHODS, MethodName
 from noisecert.schemas.results import Row
 
 _MISCLASSIFIED = Finding("misclassified")
@@ -56,12 +57,14 @@ def batches(
         yield 0, UnloweredBatch(scorer, torch.tensor(scale, device=device), centre, plan, obstacles)
         return
     prepared = model._prepared(device, scale)
-    step = problems_in_memory(prepared)
+    runtime = model._classifier.fast_run() if device.type == "cpu" else None
+    is_bounded = any(cell.method not in (*SAMPLED_METHODS, *plan.left_out) for cell in plan.cells)
+    step = problems_in_memory(prepared, None if is_bounded else MOST_CARRIED_RIVALS + 1)
     for at in range(0, len(x), step):
         part = x[at : at + step]
         centre = find_centre(prepared.exact, torch.tensor(part, device=device), target)
         least_gaps = model._classifier.check(part, centre.values[prepared.exact.output].cpu().numpy(), start=start + at)
-        yield at, Batch(prepared, centre.doubting(least_gaps).within(limits), plan, model.description.cost)
+        yield at, Batch(prepared, centre.doubting(least_gaps).within(limits), plan, model.description.cost, runtime)
 
 
 def _rows(batch: Batch | UnloweredBatch, start: int, labels: Indices | None) -> Iterator[Row]:
@@ -100,11 +103,20 @@ def _answers(batch: Batch | UnloweredBatch, inputs: Indices) -> Iterator[tuple[C
         return
     batch = replace(batch, centre=batch.centre.take(inputs))
     groups = [(name, list(cells)) for name, cells in groupby(batch.plan.cells, key=lambda cell: cell.method)]
-    marks = np.cumsum([0, *(_SAMPLING_WEIGHT if name in SAMPLED_METHODS else 1 for name, _ in groups)])
+    plan, can_be_bounded = batch.plan, isinstance(batch, Batch)
+    weights = [0 if name in plan.left_out else _SAMPLING_WEIGHT if name in SAMPLED_METHODS else 1 for name, _ in groups]
+    marks = np.cumsum([0, *weights])
     for (name, cells), stretch in zip(groups, pairwise((marks / marks[-1]).tolist()), strict=True):
         began = time.perf_counter()
         with progress.part(*stretch):
-            found = METHODS[name].answer(batch, cells)
+            found = _findings(name, batch, cells)
         seconds = (time.perf_counter() - began) / (len(cells) * len(inputs))
         for cell, findings in zip(cells, found, strict=True):
-            yield cell, dict(zip(inputs.tolist(), findings, strict=True)), seconds
+            worded = (advised(finding, plan, cell, can_be_bounded) for finding in findings)
+            yield cell, dict(zip(inputs.tolist(), worded, strict=True)), seconds
+
+
+def _findings(method: MethodName, batch: Batch | UnloweredBatch, cells: list[Cell]) -> list[list[Finding]]:
+    if reason := batch.plan.left_out.get(method):
+        return [[Finding("skipped", reason=reason)] * len(batch) for _ in cells]
+    return METHODS[method].answer(batch, cells)

@@ -14,12 +14,14 @@ from noisecert.schemas.samples import Failure, with_noise
 
 _MOST_DRAWS, _BLOCK = 10_000, 32
 _MOST_FEATURES = 2**20
+_CHEAP_MULTIPLY_ADDS = 2e11  # past this, the search takes at most a fifth of the row's draws
 
 
 def find_failure(model: Model, noise: Noise, rows: Sequence[Row], x: Floats, start: int = 0) -> Failure | None:
     """`x` are the rows' inputs, from number `start` on. It takes fewer draws than the row that it follows."""
     row = max(rows, key=_rate)
-    draws = min(_MOST_DRAWS, row.samples or 0)
+    samples = row.samples or 0
+    draws = min(_MOST_DRAWS, samples, max(samples // 5, int(_CHEAP_MULTIPLY_ADDS // model.description.cost.forward)))
     if _rate(row) * draws < 3 or not row.epsilon or x.shape[1] > _MOST_FEATURES:
         return None
     generator, shape = np.random.default_rng(0), list(model.input_shape)

@@ -1,6 +1,7 @@
 """The clean inputs: the values that deviations are measured from, and the margins to be bounded."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -58,6 +59,15 @@ class Centre:
         """Gaps up to these count as ties."""
         least = torch.as_tensor(least_gaps, device=self.x.device)[:, None]
         return replace(self, gaps=self.gaps.masked_fill(self.gaps <= least, 0))
+
+    def margins(self, scores: Tensor, index: int) -> Tensor:
+        """One input's `[rivals, draws]`, from `[draws, classes]`. NaN where any class's score is not finite."""
+        chosen = scores.T.index_select(0, self._contenders[index])
+        return chosen[1:].sub_(chosen[0].add_(scores.sum(1).mul_(0)))
+
+    @cached_property
+    def _contenders(self) -> Tensor:
+        return torch.cat([self.prediction[:, None], self.rivals], 1)
 
     def margin_rows(self, classes: int) -> Tensor:
         """`[inputs, rivals, classes]`: each rival's score minus the predicted class's."""

@@ -14,13 +14,18 @@ from noisecert.bounds.centre import Centre
 from noisecert.bounds.noiseless import Noiseless
 from noisecert.bounds.prepared import Prepared
 from noisecert.bounds.rounding import CLEAN_ERROR
+from noisecert.readers.source import FastRun
 from noisecert.sampling.deviations import NetworkSampler
+from noisecert.sampling.native import NativeSampler, suits_runtime
 from noisecert.sampling.running import RunningSampler
 from noisecert.sampling.sampler import Sampler
+from noisecert.sampling.tolerance import probe_rounding
 from noisecert.schemas.base import Indices, Mask
 from noisecert.schemas.model import Cost
 from noisecert.schemas.plan import Cell, Plan
 from noisecert.schemas.results import Guarantee, Status
+
+MOST_CARRIED_RIVALS = 16
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,8 @@ class Finding:
     interval: tuple[float, float] | None = None
     reason: str | None = None
     estimate: float | None = None
+    remedies: tuple[str, ...] = ()
+    """What might give an answer: a method's name, or other words. Those that can be followed join the reason."""
 
 
 TOO_CLOSE = Finding(
@@ -59,6 +66,8 @@ class Batch:
     centre: Centre
     plan: Plan
     cost: Cost
+    runtime: FastRun | None = None
+    """The model's own, where it runs on this device."""
 
     def __len__(self) -> int:
         return len(self.centre)
@@ -76,10 +85,25 @@ class Batch:
         """Whether rounding leaves each input's class beyond doubt."""
         return np.asarray(torch.all(self.without_noise.offset < self.centre.gaps, dim=1).cpu())
 
+    @cached_property
+    def can_be_sampled(self) -> Mask:
+        """`is_clear`, by the estimate that sampling uses."""
+        return np.asarray(torch.all(self._rounding < self.centre.gaps, dim=1).cpu())
+
     def sampler(self) -> Sampler:
-        return NetworkSampler(
-            self.prepared, self.centre, self.without_noise.offset, self.plan.options.noise.distribution
+        careful = NetworkSampler(self.prepared, self.centre, self._rounding, self.plan.options.noise.distribution)
+        if self.runtime is None or not suits_runtime(self.prepared.fast):
+            return careful
+        return NativeSampler(
+            self.runtime, careful, self.prepared, self.centre, self.plan.fewest_samples, self.cost.forward
         )
+
+    @cached_property
+    def _rounding(self) -> Tensor:
+        """Carrying each rival back gives the worst case, which is cheap and close only for a small dense network."""
+        if self.centre.gaps.shape[1] <= MOST_CARRIED_RIVALS and not suits_runtime(self.prepared.fast):
+            return self.without_noise.offset
+        return probe_rounding(self.prepared.fast, self.centre)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +120,7 @@ class UnloweredBatch:
         return len(self.centre)
 
     @cached_property
-    def is_clear(self) -> Mask:
+    def can_be_sampled(self) -> Mask:
         return np.asarray(torch.all(self._rounding < self.centre.gaps, dim=1).cpu())
 
     def sampler(self) -> Sampler:

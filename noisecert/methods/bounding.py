@@ -11,7 +11,9 @@ from noisecert.schemas.plan import Cell
 from noisecert.schemas.results import Guarantee
 
 _UNBOUNDED_NOISE = Finding(
-    "skipped", reason="this method certifies a ball, and Gaussian noise leaves every ball; use sharp or monte-carlo"
+    "skipped",
+    reason="this method certifies a ball, and Gaussian noise leaves every ball",
+    remedies=("sharp", "monte-carlo"),
 )
 
 
@@ -34,5 +36,5 @@ class BoundingMethod:
 
 
 def cannot_bound(batch: UnloweredBatch, cells: Sequence[Cell]) -> list[list[Finding]]:
-    skipped = Finding("skipped", reason=f"bounds cannot pass {batch.obstacles}; use monte-carlo")
+    skipped = Finding("skipped", reason=f"bounds cannot pass {batch.obstacles}", remedies=("monte-carlo",))
     return [[skipped] * len(batch) for _ in cells]

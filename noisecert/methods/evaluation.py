@@ -59,10 +59,11 @@ class Evaluation(NamedTuple):
     """With an empty last axis if there are none."""
 
 
-def problems_in_memory(prepared: Prepared) -> int:
+def problems_in_memory(prepared: Prepared, most_rows: int | None = None) -> int:
     """How many problems' values, relaxations and margin rows fit the device's budget."""
     network = prepared.fast
-    entries = sum(node.size for node in network.nodes) * 4 + network.classes * network.widest
+    rows = min(network.classes, most_rows or network.classes)
+    entries = sum(node.size for node in network.nodes) * 4 + rows * network.widest
     return max(1, memory_budget(prepared.device) // (BYTES_PER_ENTRY * entries))
 
 

@@ -6,13 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from noisecert import progress
+from noisecert.methods.advice import MORE_SAMPLES, more_draws
 from noisecert.methods.base import TOO_CLOSE, TOO_ROUGH, Batch, Finding, UnloweredBatch
 from noisecert.sampling.attempts import pilot_draws, plan_attempts
 from noisecert.sampling.binomial import failures_allowed, failures_to_refute, lower_bound, samples_needed, upper_bound
 from noisecert.sampling.counting import Count, Trial, count_failures
 from noisecert.sampling.draws import PILOT, Stream
 from noisecert.sampling.pilot import Probe, critical_radii
-from noisecert.schemas.plan import Cell
+from noisecert.schemas.limits import MAX_SAMPLES
+from noisecert.schemas.plan import Cell, usual_samples
 from noisecert.schemas.results import Guarantee, Status
 from noisecert.search import round_digits
 
@@ -39,17 +41,17 @@ class _Run:
         self._plan, self._seed = batch.plan, batch.plan.options.seed
         self._error = 1 - batch.plan.options.confidence
         self._sampler = batch.sampler()
-        self._inputs: list[int] = np.flatnonzero(batch.is_clear).tolist()
+        self._inputs: list[int] = np.flatnonzero(batch.can_be_sampled).tolist()
 
     def too_few_samples(self, cell: Cell) -> Finding | None:
         samples = self._plan.samples(cell.q)
         if cell.q is None or samples >= (needed := samples_needed(cell.q, self._error)):
             return None
-        field = "samples" if self._plan.options.samples else "max_samples"
         return Finding(
             "skipped",
             reason=f"{samples} draws cannot certify q = {cell.q:g} at confidence "
-            f"{self._plan.options.confidence}; {needed} would do, so raise {field}",
+            f"{self._plan.options.confidence}; {more_draws(self._plan, needed, usual_samples(cell.q))}",
+            remedies=("a larger q", "sharp", "rare-event") if needed > MAX_SAMPLES else (),
         )
 
     def rates(self, cells: dict[int, Cell]) -> dict[_Place, Finding]:
@@ -77,8 +79,8 @@ class _Run:
                     at_ceiling = trial.epsilon >= self._plan.max_epsilon
                     findings[place], later = replace(found, epsilon=trial.epsilon, at_ceiling=at_ceiling), []
                 else:
-                    reason = "fresh draws did not confirm the pilot's radius; try more samples"
-                    findings[place] = self._finding("unknown", counts[trial], reason)
+                    reason = "fresh draws did not confirm the pilot's radius"
+                    findings[place] = self._finding("unknown", counts[trial], reason, (MORE_SAMPLES,))
                 queued[place] = later
             queued = {place: attempts for place, attempts in queued.items() if attempts}
         return findings
@@ -119,7 +121,7 @@ class _Run:
         if self._sampler.is_too_rough(trial.input, trial.epsilon):
             return TOO_ROUGH
         if count.failures >= trial.enough:
-            return self._finding("refuted", count)
+            return self._refutation(trial, count)
         upper = upper_bound(count.failures, count.samples, self._error)
         if q is None and upper < 1:
             return replace(self._finding("certified", count), q=upper)
@@ -127,10 +129,19 @@ class _Run:
             return self._finding("unknown", count, "every draw failed; try a smaller epsilon")
         if upper <= q:
             return self._finding("certified", count)
-        reason = "the failure rate is too near q to tell; try more samples or a smaller epsilon"
-        return self._finding("unknown", count, reason)
+        reason = "the failure rate is too near q to tell"
+        return self._finding("unknown", count, reason, (MORE_SAMPLES, "a smaller epsilon"))
 
-    def _finding(self, status: Status, count: Count, reason: str | None = None) -> Finding:
+    def _refutation(self, trial: Trial, count: Count) -> Finding:
+        """Near a tie, many draws count as failures only for being within rounding of one. They refute nothing."""
+        if self._sampler.is_nearly_tied(trial.input):
+            trial = trial._replace(beyond_doubt=True)
+            count = count_failures(self._sampler, [trial], Stream(self._seed, PILOT + 1))[trial]
+        return self._finding("refuted", count) if count.failures >= trial.enough else TOO_CLOSE
+
+    def _finding(
+        self, status: Status, count: Count, reason: str | None = None, remedies: tuple[str, ...] = ()
+    ) -> Finding:
         tail = self._error / 2
         return Finding(
             status,
@@ -139,6 +150,7 @@ class _Run:
             failures=count.failures,
             interval=(lower_bound(*count, tail), upper_bound(*count, tail)),
             reason=reason,
+            remedies=remedies,
         )
 
 

@@ -1,6 +1,7 @@
 """The three questions, written once for every bounding method."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +14,20 @@ from noisecert.search import Axis, CurvedSearch, Search, round_digits
 
 _LEAST_Q, MOST_Q = 1e-15, 0.999
 _Q_AXIS = Axis(-np.log(MOST_Q), -np.log(_LEAST_Q), tolerance=5e-3, slopes=(1e-4, 50), longest_step=40)
-_NOT_FINITE = "the bound is not finite in float32; the model's values may be too large at this noise"
+_NOT_FINITE = Finding(
+    "unknown", reason="the bound is not finite in float32; the model's values may be too large at this noise"
+)
+_TOO_LOOSE = Finding(
+    "unknown",
+    reason="the bound is too loose to prove this",
+    remedies=("a smaller epsilon", "a larger q", "monte-carlo"),
+)
+_NO_PROBABILITY = Finding(
+    "unknown",
+    reason="no failure probability below 1 can be proved at this epsilon",
+    remedies=("a smaller one", "monte-carlo"),
+)
+_NO_RADIUS = Finding("unknown", reason="no radius can be proved", remedies=("monte-carlo",))
 
 
 def answer(evaluator: Evaluator, cells: Sequence[Cell]) -> list[list[Finding]]:
@@ -25,11 +39,11 @@ def answer(evaluator: Evaluator, cells: Sequence[Cell]) -> list[list[Finding]]:
 def verdicts(evaluator: Evaluator, cells: Sequence[Cell]) -> list[list[Finding]]:
     inputs, epsilon, q = _problems(evaluator, cells)
     excess = evaluator.excess(evaluator.evaluate(inputs, epsilon, q))
-    advice = "the bound is too loose to prove this; try a smaller epsilon, a larger q, or monte-carlo"
+    too_loose = _TOO_LOOSE if q.any() else replace(_TOO_LOOSE, remedies=("a smaller epsilon", "sharp", "monte-carlo"))
     findings = [
         Finding("certified", holds_below=evaluator.holds_below)
         if value < 0
-        else _unproved(evaluator, index, advice if np.isfinite(value) else _NOT_FINITE)
+        else _unproved(evaluator, index, too_loose if np.isfinite(value) else _NOT_FINITE)
         for index, value in zip(inputs, excess, strict=True)
     ]
     return _by_cell(findings, len(cells))
@@ -54,9 +68,8 @@ def least_probabilities(evaluator: Evaluator, cells: Sequence[Cell]) -> list[lis
     if reaches_zero and len(limited := np.flatnonzero(box_may_hold | (least == _LEAST_Q))):
         excess_at(limited, np.zeros(len(limited)))
 
-    advice = "no failure probability below 1 can be proved at this epsilon; try a smaller one, or monte-carlo"
     findings = [
-        _unproved(evaluator, index, advice)
+        _unproved(evaluator, index, _NO_PROBABILITY)
         if np.isnan(q)
         else Finding(
             "certified", q=float(q), holds_below=evaluator.holds_below or not q, guarantee=None if q else "worst-case"
@@ -76,10 +89,9 @@ def largest_radii(evaluator: Evaluator, qs: Sequence[float]) -> list[list[Findin
         search = _RadiusSearch(evaluator, clear, q, search)
         radii[q][clear] = search.run()
 
-    advice = "no radius can be proved; try monte-carlo"
     return [
         [
-            _unproved(evaluator, index, advice)
+            _unproved(evaluator, index, _NO_RADIUS)
             if np.isnan(radius)
             else Finding(
                 "certified", epsilon=float(radius), holds_below=evaluator.holds_below, at_ceiling=radius >= ceiling
@@ -152,5 +164,5 @@ def _by_cell(findings: list[Finding], cells: int) -> list[list[Finding]]:
     return [findings[start : start + count] for start in range(0, len(findings), count)]
 
 
-def _unproved(evaluator: Evaluator, index: int, advice: str) -> Finding:
-    return Finding("unknown", reason=advice) if evaluator.batch.is_clear[index] else TOO_CLOSE
+def _unproved(evaluator: Evaluator, index: int, otherwise: Finding) -> Finding:
+    return otherwise if evaluator.batch.is_clear[index] else TOO_CLOSE

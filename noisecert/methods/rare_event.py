@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from noisecert import progress
+from noisecert.methods.advice import MORE_SAMPLES, more_draws
 from noisecert.methods.base import TOO_CLOSE, TOO_ROUGH, Batch, Finding, UnloweredBatch
 from noisecert.sampling import splitting
 from noisecert.sampling.draws import PILOT, Stream
@@ -16,7 +17,7 @@ from noisecert.sampling.pilot import Probe, critical_radii
 from noisecert.sampling.splitting import Island, Rate
 from noisecert.schemas.base import Floats, Indices
 from noisecert.schemas.limits import SMALLEST_EPSILON, SMALLEST_ESTIMATED_Q
-from noisecert.schemas.plan import Cell
+from noisecert.schemas.plan import SPLITTING_EVALUATIONS, Cell
 from noisecert.schemas.results import Guarantee
 from noisecert.search import Axis, Search, round_digits
 
@@ -24,7 +25,7 @@ _MOST_NUMBERS_HELD = 2**26  # by all the islands' particles
 _SCOUTING_ISLANDS = 2
 _ATTEMPTS = 4
 _COMMON_DRAWS, _COMMON_FAILURES = 500, 5
-_FLAT = "the scores stop changing with the noise, so splitting sees no further than the interval; use monte-carlo"
+_FLAT = "the scores stop changing with the noise, so splitting sees no further than the interval"
 
 
 class RareEvent:
@@ -35,7 +36,7 @@ class RareEvent:
         findings: list[list[Finding]] = [[] for _ in cells]
         for done, (index, number) in enumerate(product(range(len(batch)), range(len(cells)))):
             with progress.part(done / rows, (done + 1) / rows):
-                findings[number].append(run.answer(index, cells[number]) if batch.is_clear[index] else TOO_CLOSE)
+                findings[number].append(run.answer(index, cells[number]) if batch.can_be_sampled[index] else TOO_CLOSE)
         return findings
 
 
@@ -48,8 +49,8 @@ class _Run:
         self._rates: dict[tuple[int, float, int], Rate] = {}
 
     def answer(self, index: int, cell: Cell) -> Finding:
-        if reason := self._obstacle(cell):
-            return Finding("skipped", reason=reason)
+        if skipped := self._obstacle(cell):
+            return skipped
         if cell.epsilon is None:
             return self._radius(index, cell.q or 0.0)
         if self._sampler.is_too_rough(index, cell.epsilon):
@@ -60,14 +61,15 @@ class _Run:
             return replace(found, q=rate.estimate or rate.interval[1]) if found.status == "estimated" else found
         return self._finding(rate, cell.q)
 
-    def _obstacle(self, cell: Cell) -> str | None:
+    def _obstacle(self, cell: Cell) -> Finding | None:
         if cell.q is not None and cell.q < SMALLEST_ESTIMATED_Q:
-            return f"splitting goes down to q = {SMALLEST_ESTIMATED_Q:g}; use a bounding method below that"
+            reason = f"splitting goes down to q = {SMALLEST_ESTIMATED_Q:g}"
+            return Finding("skipped", reason=reason, remedies=("a larger q", "sharp"))
         if self._particles >= splitting.LEAST_PARTICLES:
             return None
         needed = splitting.LEAST_PARTICLES * splitting.EVALUATIONS_PER_PARTICLE
-        field = "samples" if self._options.samples else "max_samples"
-        return f"{self._plan.evaluations} draws are too few for splitting; {needed} would do, so raise {field}"
+        advice = more_draws(self._plan, needed, SPLITTING_EVALUATIONS)
+        return Finding("skipped", reason=f"{self._plan.evaluations} draws are too few for splitting; {advice}")
 
     def _radius(self, index: int, q: float) -> Finding:
         """An epsilon from a search, lowered while fresh islands put its rate clearly above `q`."""
@@ -84,7 +86,8 @@ class _Run:
                     return found
                 return replace(found, epsilon=epsilon, at_ceiling=epsilon >= self._plan.max_epsilon, reason=None)
             epsilon = self._rounded(epsilon * float(np.clip(_gaussian_ratio(rate.estimate, q), 0.25, 0.99)))
-        return Finding("unknown", reason="the estimates did not settle on a radius; try more samples, or monte-carlo")
+        reason = "the estimates did not settle on a radius"
+        return Finding("unknown", reason=reason, remedies=(MORE_SAMPLES, "monte-carlo"))
 
     def _search(self, index: int, q: float) -> float:
         """For the epsilon at which the loss that has probability `q` is just a failure."""
@@ -126,7 +129,7 @@ class _Run:
             interval=rate.interval,
         )
         if rate.estimate is None and rate.is_flat and high > (q or SMALLEST_ESTIMATED_Q):
-            return replace(found, status="unknown", reason=_FLAT)
+            return replace(found, status="unknown", reason=_FLAT, remedies=("monte-carlo",))
         if q is not None:
             side = "below" if high <= q else "above" if low > q else "near"
             return replace(found, reason=f"the rate seems to be {side} q")

@@ -81,8 +81,10 @@ class Conv(LinearMap):
         return max(self.weight.shape[1], len(self.weight) // self.groups) * self.weight[0, 0].numel()
 
     def _apply(self, x: Tensor, weight: Tensor) -> Tensor:
-        pads = [amount for axis in reversed(self.window) for amount in (axis.before, axis.after)]
-        images = torch.nn.functional.pad(x.reshape(-1, *self.in_shape[1:]), pads)
+        images, padding = x.reshape(-1, *self.in_shape[1:]), [axis.before for axis in self.window]
+        if any(not 0 <= axis.before == axis.after for axis in self.window):  # the convolution pads both sides alike
+            pads = [amount for axis in reversed(self.window) for amount in (axis.before, axis.after)]
+            images, padding = torch.nn.functional.pad(images, pads), [0] * len(self.window)
         convolve = (torch.conv1d, torch.conv2d, torch.conv3d)[len(self.window) - 1]
         stride, dilation = [axis.stride for axis in self.window], [axis.dilation for axis in self.window]
-        return convolve(images, weight, None, stride, 0, dilation, self.groups).reshape(len(x), self.out_size)
+        return convolve(images, weight, None, stride, padding, dilation, self.groups).reshape(len(x), self.out_size)

@@ -7,6 +7,7 @@ costs speed and nothing else.
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
 from noisecert.network.convolution import Axis, Conv
@@ -69,7 +70,7 @@ def _inherited(node: Affine, shape: tuple[int, ...], grids: Mapping[int, Grid]) 
     ]
     for select, grid in read:
         if select.is_permutation:
-            return replace(grid, order=select.index.argsort()[grid.order])
+            return replace(grid, order=_inverse(select.index)[grid.order])
     if not read or len(shape) < 3:
         return None
     return Grid.channels_first(node.size, 1 if read[0][1].height == 1 else shape[-2], shape[-1])
@@ -94,7 +95,7 @@ def _select_stencil(select: Select, grid: Grid, source: Grid) -> Stencil | None:
         return ScaleStencil(Frame(), None if bool((select.weight == 1).all()) else grid.table(select.weight))
     if not is_used.any():
         return None
-    own, read = grid.order.argsort() // grid.channels, source.order.argsort()[select.index]
+    own, read = _inverse(grid.order) // grid.channels, _inverse(source.order)[select.index]
     pixel, channel = read // source.channels, read % source.channels
     down, top, pace_down = _offsets(own // grid.width, pixel // source.width, is_used)
     across, left, pace_across = _offsets(own % grid.width, pixel % source.width, is_used)
@@ -107,11 +108,16 @@ def _select_stencil(select: Select, grid: Grid, source: Grid) -> Stencil | None:
 
 def _offsets(own: Tensor, read: Tensor, is_used: Tensor) -> tuple[Tensor, int, int]:
     """On one axis, `read = own·stride + start + offset`, with the stride that keeps the offsets least."""
+    own_used, read_used = own[is_used], read[is_used]
 
     def spread(stride: int) -> int:
-        least, most = (read - own * stride)[is_used].aminmax()
+        least, most = torch.sub(read_used, own_used, alpha=stride).aminmax()
         return int(most - least)
 
     stride = min(range(1, _LONGEST_STRIDE + 1), key=spread)
-    start = int((read - own * stride)[is_used].min())
+    start = int(torch.sub(read_used, own_used, alpha=stride).min())
     return (read - own * stride - start) * is_used, start, stride
+
+
+def _inverse(permutation: Tensor) -> Tensor:
+    return torch.empty_like(permutation).index_copy_(0, permutation, torch.arange(len(permutation)))

@@ -83,7 +83,7 @@ class Select(LinearMap):
     @property
     def is_permutation(self) -> bool:
         """Apart from its weights."""
-        return self.in_size == self.out_size == len(self.index.unique())
+        return self.in_size == self.out_size == int(self.index.bincount().count_nonzero())
 
     @property
     def multiply_adds(self) -> int:

@@ -12,7 +12,7 @@ from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import NOTHING, Builder
 from noisecert.network.graph import Network
 from noisecert.readers.meaning import dividing, find_scaler, subtracting
-from noisecert.readers.source import Source
+from noisecert.readers.source import FastRun, Source
 from noisecert.schemas.base import Floats
 from noisecert.schemas.inputs import per_feature
 from noisecert.schemas.model import ModelOptions, Normalize
@@ -70,6 +70,18 @@ class Classifier:
                 self.check(self._probes, on_device(probes).cpu().numpy())
                 return on_device
         return lambda x: torch.from_numpy(self.scores(x.cpu().numpy())).to(device)
+
+    def fast_run(self) -> FastRun | None:
+        """`scores` for sampling a model that was lowered."""
+        if (fast := self._source.fast) is None:
+            return None
+        mean, std = (torch.tensor(part, dtype=torch.float32, device="cpu") for part in (self._mean, self._std))
+        is_normalised = self._mean.any() or (self._std != 1).any()
+
+        def scores(x: Tensor, rows: int) -> Tensor:
+            return self._oriented(fast.scores(x.sub_(mean).div_(std) if is_normalised else x, rows))
+
+        return fast._replace(scores=scores)
 
     def lower(self) -> Network:
         builder = Builder([len(self._mean)])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,6 +14,14 @@ from noisecert.schemas.base import Floats
 
 class UnboundableError(Exception):
     """The model runs, but has steps that cannot be lowered. The message names them."""
+
+
+class FastRun(NamedTuple):
+    """The reference runtime on the CPU, for sampling a model that was lowered, and so cannot mix a batch's inputs."""
+
+    scores: Callable[[Tensor, int], Tensor]
+    """Of flat float32 inputs, which it may overwrite. It runs about this many at once, on torch's number of threads."""
+    is_thread_safe: bool
 
 
 @dataclass(frozen=True)
@@ -34,3 +42,4 @@ class Source:
     sha256: str | None = None
     """Of a model that came from no file."""
     meaning: Meaning = field(default_factory=Meaning)
+    fast: FastRun | None = None

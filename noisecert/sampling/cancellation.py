@@ -1,27 +1,32 @@
 """Finds noise that cancels inside a network, where a shut gate may keep the loss out of the scores."""
 
-import torch
 from torch import Tensor
 
-from noisecert.network.graph import Affine, Network, Nonlinear
+from noisecert.network.activations import RELU
+from noisecert.network.graph import Network, Nonlinear
 
-_MOST_LOST = 2.0**-12  # of a neuron's own range: thousands of times what a sum loses without cancelling
+_MOST_LOST = 2.0**-12  # thousands of times what a sum loses without cancelling
 
 
-def through_open_gates(network: Network, moved: dict[int, Tensor], exact: dict[int, Tensor]) -> Tensor | None:
-    """The scores' errors, if every activation passed on what cancellation loses. None if nothing is lost.
+def through_open_gates(
+    network: Network, clean: dict[int, Tensor], moved: dict[int, Tensor], exact: dict[int, Tensor]
+) -> Tensor | None:
+    """The scores' errors, if the activations passed on what cancellation loses. None if nothing is lost.
 
-    `moved` and `exact` are the deviations of the activations' sources, in float32 and in float64. Ordinary rounding
-    is left out, since with every gate open it would grow exponentially with depth.
+    The tensors are of the activations' sources: their `clean` values, how far float32 `moved` them, and their `exact`
+    values. An error counts as lost where it is large for its neuron's range. It passes a ReLU unless that is shut by
+    thousands of times as much, which the error could hardly change. Without those two exceptions, ordinary rounding
+    would grow exponentially with depth.
     """
-    carried: dict[int, Tensor] = {}
-    for place, node in enumerate(network.nodes):
-        if isinstance(node, Affine):
-            if parts := [term.map.apply(carried[term.source]) for term in node.terms if term.source in carried]:
-                carried[place] = torch.stack(parts).sum(0)
-        elif isinstance(node, Nonlinear):
-            error = moved[node.source] - exact[node.source]
-            is_lost = error.abs().amax(0) > _MOST_LOST * exact[node.source].abs().amax(0)
-            if node.source in carried or is_lost.any():
-                carried[place] = error * is_lost + carried.get(node.source, 0)
-    return carried.get(network.output)
+
+    def through(node: Nonlinear, carried: Tensor | None) -> Tensor | None:
+        value = exact[node.source]
+        deviation = value - clean[node.source]
+        error = (moved[node.source] - deviation).float()
+        is_lost = error.abs().amax(0) > _MOST_LOST * deviation.abs_().amax(0)
+        if carried is None and not is_lost.any():
+            return None
+        error = error.mul_(is_lost) if carried is None else error.mul_(is_lost).add_(carried)
+        return error.mul_(value >= error.abs().div_(-_MOST_LOST)) if node.activation is RELU else error
+
+    return network.carry(lambda index, carried: carried, through)

@@ -17,6 +17,8 @@ class Trial(NamedTuple):
     samples: int
     enough: int
     """So many failures settle it, whatever the other draws do. It stops at the draw that brings them."""
+    beyond_doubt: bool = False
+    """Whether a draw must fail by more than rounding. Otherwise one within rounding of a failure counts as one."""
 
 
 class Count(NamedTuple):
@@ -25,12 +27,9 @@ class Count(NamedTuple):
 
 
 def count_failures(sampler: Sampler, trials: Collection[Trial], stream: Stream) -> dict[Trial, Count]:
-    """Each trial takes the stream's first draws, so no count depends on which other trials run.
-
-    A draw that comes within rounding of a failure counts as one.
-    """
+    """Each trial takes the stream's first draws, so no count depends on which other trials run."""
     counts, unsettled = dict.fromkeys(trials, Count(0, 0)), set(trials)
-    limits = {trial: 1 - sampler.slack(trial.input, trial.epsilon) for trial in trials}
+    limits = {trial: _failing_loss(sampler, trial) for trial in trials}
 
     def failing(start: int, images: Tensor) -> dict[Trial, Tensor]:
         running = [trial for trial in unsettled.copy() if trial.samples > start]
@@ -49,6 +48,11 @@ def count_failures(sampler: Sampler, trials: Collection[Trial], stream: Stream) 
             if not unsettled:
                 break
     return counts
+
+
+def _failing_loss(sampler: Sampler, trial: Trial) -> float:
+    slack = sampler.slack(trial.input, trial.epsilon)
+    return sampler.sure_losses[trial.input] * (1 + slack) if trial.beyond_doubt else 1 - slack
 
 
 def _add(count: Count, fails: Tensor, enough: int) -> Count:

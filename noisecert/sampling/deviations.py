@@ -5,7 +5,6 @@ It carries each value's deviation from the clean input's, so float32's rounding 
 
 from collections import Counter
 from collections.abc import Hashable
-from functools import cached_property
 from itertools import accumulate, pairwise
 from weakref import WeakKeyDictionary
 
@@ -19,19 +18,15 @@ from noisecert.network.graph import INPUT, Affine, Network, Nonlinear, Term, sou
 from noisecert.network.maps import Dense
 from noisecert.network.memory import memory_budget
 from noisecert.sampling.buffers import Buffers
-from noisecert.sampling.cancellation import through_open_gates
-from noisecert.sampling.draws import PILOT, Stream
 from noisecert.sampling.entry import Entry, FirstLayer, first_terms, is_narrow, scaled_entry
 from noisecert.sampling.products import Product
+from noisecert.sampling.rounding import Rounded, RoundingCheck
 from noisecert.sampling.sampler import CACHED_NUMBERS, Sampler
 from noisecert.schemas.request import Distribution
 
 _MOST_CPU_DRAWS = 2**14
 _LEAST_CPU_DRAWS = 8
 _MOST_DRAWS_FOR_WEIGHTS = 256  # that many repay the reading of a large matrix
-_CHECKED_DRAWS = 32
-_CHECKED_STRETCH = 4  # some go this much further than the noise, to meet the neurons that only rare draws wake
-_SLACK_FACTOR = 8
 
 
 class _Route:
@@ -42,7 +37,6 @@ class _Route:
         self.first_layer, self.is_narrow = FirstLayer(prepared), is_narrow(network)
         edges = pairwise(accumulate((term.map.out_size for term in first), initial=0))
         self.columns = {term: slice(*edge) for term, edge in zip(first, edges, strict=True)}
-        self.last_reader = {source: place for place, node in enumerate(network.nodes) for source in sources(node)}
         self.readers = Counter(source for node in network.nodes for source in sources(node))
         terms = [term for node in network.nodes if isinstance(node, Affine) for term in node.terms]
         self.products = {term: Product(term.map.weight) for term in terms if isinstance(term.map, Dense)}
@@ -53,60 +47,44 @@ _routes: WeakKeyDictionary[Prepared, _Route] = WeakKeyDictionary()
 
 class NetworkSampler(Sampler):
     def __init__(self, prepared: Prepared, centre: Centre, tolerance: Tensor, distribution: Distribution) -> None:
-        """A margin within `tolerance` of 0 counts as a failure, since rounding could hide its sign."""
-        super().__init__(centre)
+        super().__init__(centre, tolerance)
         if prepared not in _routes:
             _routes[prepared] = _Route(prepared)
         self._network, self._route, self._distribution = prepared.fast, _routes[prepared], distribution
-        self._leads = (centre.gaps - tolerance).float().clamp(min=0)[..., None]
+        self.leads = self.leads.float()
         self._limits = None if centre.room is None else (-centre.room[:, 0].float(), centre.room[:, 1].float())
-        activated = {node.source for node in self._network.nodes if isinstance(node, Nonlinear)}
-        self._clean = {source: centre.values[source].float() for source in activated}
+        self._clean = {source: centre.values[source].float() for source in self._network.activated}
         self._kinks = {source: (clean.clamp(max=0), -clean.clamp(min=0)) for source, clean in self._clean.items()}
         self._buffers = Buffers(self.device)
-        self._exact, self._exact_scale, self._centre = prepared.exact, prepared.exact_scale, centre
         self._slacks: dict[tuple[int, float], float] = {}
         first_layer = self._route.first_layer
         self.entry = scaled_entry(distribution, first_layer.scale) if self._limits else first_layer.entry(distribution)
+        self._whole_entry = self.entry if self._limits else first_layer.whole_entry(distribution)
         self.block, self.lanes = _block_and_lanes(self._network, self.device, is_clipped=bool(self._limits))
+        self.check = RoundingCheck(
+            prepared, centre, self.leads, distribution, _checked_at_once(self._network, self.device)
+        )
 
     @property
     def rough_entry(self) -> Entry:
         return self.entry if self._limits else self._route.first_layer.rough_entry(self._distribution)
 
     def slack(self, index: int, epsilon: float) -> float:
-        """Measured, since a worst-case bound on the rounding grows exponentially with depth."""
         if (index, epsilon) not in self._slacks:
-            errors = torch.cat([self._errors(*part, index, epsilon) for part in self._checked])
-            self._slacks[index, epsilon] = _SLACK_FACTOR * float(errors.nan_to_num(torch.inf).max())
+            self._slacks[index, epsilon] = self.check.slack(self._rounded, index, epsilon)
         return self._slacks[index, epsilon]
 
-    @cached_property
-    def _checked(self) -> list[tuple[Tensor, Tensor]]:
-        """Blocks of noise at epsilon 1 in float64, each with its images."""
-        first_layer = self._route.first_layer
-        draws = torch.empty(_CHECKED_DRAWS, self._network.inputs, dtype=torch.float32, device="cpu")
-        Stream(0, PILOT).fill(draws, self._distribution, 0)
-        # Stretched in float64, they fall between float32's numbers as real noise does. That rounding counts too.
-        stretch = torch.linspace(1, _CHECKED_STRETCH, len(draws), dtype=torch.float64, device=self.device)
-        parts = (draws.to(self.device) * stretch[:, None]).split(self.block)
-        entry = self.entry if self._limits else first_layer.whole_entry(self._distribution)
-        return [(part * self._exact_scale, entry.images(part.float())) for part in parts]
+    def losses_of_draws(self, draws: Tensor, index: int, epsilon: float | Tensor) -> Tensor:
+        """`losses`, for unscaled draws of one number for each feature."""
 
-    def _errors(self, noise: Tensor, images: Tensor, index: int, epsilon: float) -> Tensor:
-        """How far these draws' losses to each rival are from float64's, or would be with every gate open."""
-        centre, noise = self._centre, noise * epsilon
-        if centre.room is not None:
-            noise.clamp_(-centre.room[index, 0], centre.room[index, 1])
-        values, leads = self._exact.values(noise.add_(centre.x[index])), self._leads[index]
-        exact = (self._margins(values[-1], index) + centre.gaps[index, :, None]) / leads
+        def losses(part: Tensor, index: int, epsilon: float | Tensor) -> Tensor:
+            return self._losses(self._whole_entry.images(part), index, epsilon)
+
+        return self._by_blocks(losses, draws, index, epsilon)
+
+    def _rounded(self, draws: Tensor, index: int, epsilon: float) -> Rounded:
         moved: dict[int, Tensor] = {}
-        errors = (self._losses_by_rival(images, index, epsilon, moved) - exact).abs()
-        exactly_moved = {source: values[source] - centre.values[source][index] for source in moved}
-        if (hidden := through_open_gates(self._exact, moved, exactly_moved)) is not None:
-            errors = torch.maximum(errors, self._margins(hidden, index).abs() / leads)
-        # A loss far from 1, or one beside a far larger loss, can bear a larger error.
-        return (errors / torch.maximum(exact.abs(), exact.amax(0)).clamp(min=1)).amax(0)
+        return Rounded(self._losses_by_rival(self._whole_entry.images(draws), index, epsilon, moved), moved)
 
     def _losses(self, images: Tensor, index: int, epsilon: float | Tensor) -> Tensor:
         return self._losses_by_rival(images, index, epsilon).amax(0)
@@ -128,10 +106,9 @@ class NetworkSampler(Sampler):
                 moved[place] = self._apply(node.terms[0], moved, images, epsilon, place)
                 for term in node.terms[1:]:
                     moved[place] += self._apply(term, moved, images, epsilon, "addend")
-            for source in sources(node):
-                if self._route.last_reader[source] == place:
-                    moved.pop(source, None)
-        return self._margins(moved[self._network.output], index).div_(self._leads[index])
+            for source in self._network.finished_at[place]:
+                moved.pop(source, None)
+        return self._margins(moved[self._network.output], index).div_(self.leads[index])
 
     def _apply(
         self, term: Term, moved: dict[int, Tensor], images: Tensor, epsilon: float | Tensor, buffer: Hashable
@@ -166,3 +143,8 @@ def _block_and_lanes(network: Network, device: torch.device, is_clipped: bool) -
     wanted = max(CACHED_NUMBERS // max(sizes), _LEAST_CPU_DRAWS, min(_MOST_DRAWS_FOR_WEIGHTS, weights // sum(sizes)))
     block = min(wanted, _MOST_CPU_DRAWS, affordable)
     return block, min(torch.get_num_threads(), affordable // block)
+
+
+def _checked_at_once(network: Network, device: torch.device) -> int:
+    """A checked draw holds its neurons in both precisions, and their differences."""
+    return max(1, memory_budget(device) // (24 * sum(node.size for node in network.nodes)))

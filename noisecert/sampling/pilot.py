@@ -36,7 +36,7 @@ def critical_radii(sampler: Sampler, probes: Collection[Probe], seed: int, ceili
     if not probes:
         return {}
     stream, most = Stream(seed, PILOT), max(probe.draws for probe in probes)
-    scouts = sampler.images(sampler.rough_entry, stream, range(min(_SCOUTS, 4 * sampler.block)))
+    scouts = sampler.images(sampler.rough_entry, stream, range(min(_SCOUTS, sampler.scouts)))
     smallest = {}
     for probe in probes:
         top = _too_large(sampler, scouts[: probe.draws], probe.input, probe.wanted / probe.draws, ceiling)

@@ -26,9 +26,8 @@ class RunningSampler(Sampler):
         distribution: Distribution,
     ) -> None:
         """`scores` takes and gives float64, on the centre's device."""
-        super().__init__(centre)
-        self._scores, self._centre, self._tolerance = scores, centre, tolerance
-        self._leads = (centre.gaps - tolerance).clamp(min=0)[..., None]
+        super().__init__(centre, tolerance)
+        self._scores, self._centre = scores, centre
         self.entry = scaled_entry(distribution, scale)
         self.block = max(1, memory_budget(self.device) // (_BYTES_PER_FEATURE * len(scale)))
         if self.device.type == "cpu":
@@ -41,4 +40,4 @@ class RunningSampler(Sampler):
             low, high = self._centre.limits
             noisy.clamp_(low.minimum(x), high.maximum(x))
         margins = self._margins(self._scores(noisy), index)
-        return ((margins + self._tolerance[index]) / self._leads[index] + 1).amax(0)
+        return ((margins + self.tolerance[index]) / self.leads[index] + 1).amax(0)

@@ -16,6 +16,7 @@ from noisecert.sampling.entry import Entry
 from noisecert.sampling.lanes import side_by_side
 
 _Result = TypeVar("_Result")
+_Losses = Callable[[Tensor, int, float | Tensor], Tensor]
 _MOST_SLACK = 0.01
 
 CACHED_NUMBERS = 2**18
@@ -28,9 +29,14 @@ class Sampler(ABC):
     """The most draws that are run at once. It depends on the model, never on the inputs."""
     lanes: int
 
-    def __init__(self, centre: Centre) -> None:
-        self.device = centre.x.device
-        self._classes = torch.cat([centre.prediction[:, None], centre.rivals], 1)
+    def __init__(self, centre: Centre, tolerance: Tensor) -> None:
+        """A margin within `tolerance` of 0 counts as a failure, since rounding could hide its sign."""
+        self.device, self.tolerance = centre.x.device, tolerance
+        self.leads = (centre.gaps - tolerance).clamp(min=0)[..., None]
+        """`[inputs, rivals, 1]`: how far each margin may rise before it counts as a failure."""
+        self.sure_losses: list[float] = ((centre.gaps + tolerance) / (centre.gaps - tolerance)).amax(1).tolist()
+        """For each input, the loss at which a margin has passed 0 by that tolerance."""
+        self._margins = centre.margins
         self._host = Buffers(torch.device("cpu"))
 
     @property
@@ -38,18 +44,20 @@ class Sampler(ABC):
         """Stands in for `entry` where nothing is proved."""
         return self.entry
 
+    @property
+    def scouts(self) -> int:
+        """How many draws a pilot may try at each size while it looks for the range to search."""
+        return 4 * self.block
+
     def losses(self, images: Tensor, index: int, epsilon: float | Tensor) -> Tensor:
         """For each draw, the largest share of its lead over a rival that this input's class loses.
 
         At 1 it fails. A score that is not finite loses infinitely. `epsilon` is one size, or a column of them.
         """
-        if len(images) <= self.block:
-            return self._losses(images, index, epsilon).nan_to_num_(torch.inf, torch.inf)
-        parts = images.split(self.block)
-        sizes = epsilon.split(self.block) if isinstance(epsilon, Tensor) else [epsilon] * len(parts)
-        return torch.cat([self.losses(part, index, size) for part, size in zip(parts, sizes, strict=True)])
+        return self._by_blocks(self._losses, images, index, epsilon)
 
     def fails(self, images: Tensor, index: int, epsilon: float | Tensor) -> Tensor:
+        """For a pilot's draws, which prove nothing. Rounding is not allowed for."""
         return self.losses(images, index, epsilon) >= 1
 
     def slack(self, index: int, epsilon: float) -> float:
@@ -58,6 +66,9 @@ class Sampler(ABC):
 
     def is_too_rough(self, index: int, epsilon: float) -> bool:
         return self.slack(index, epsilon) > _MOST_SLACK
+
+    def is_nearly_tied(self, index: int) -> bool:
+        return self.sure_losses[index] > 1 + _MOST_SLACK
 
     @contextmanager
     def sweep(
@@ -90,7 +101,9 @@ class Sampler(ABC):
     def _losses(self, images: Tensor, index: int, epsilon: float | Tensor) -> Tensor:
         """For one block. NaN counts as a failure."""
 
-    def _margins(self, scores: Tensor, index: int) -> Tensor:
-        """`[rivals, draws]` from `[draws, classes]`. NaN where any class's score is not finite."""
-        chosen = scores.T.index_select(0, self._classes[index])
-        return chosen[1:].sub_(chosen[0].add_(scores.sum(1).mul_(0)))
+    def _by_blocks(self, losses: _Losses, images: Tensor, index: int, epsilon: float | Tensor) -> Tensor:
+        if len(images) <= self.block:
+            return losses(images, index, epsilon).nan_to_num_(torch.inf, torch.inf)
+        parts = images.split(self.block)
+        sizes = epsilon.split(self.block) if isinstance(epsilon, Tensor) else [epsilon] * len(parts)
+        return torch.cat([self._by_blocks(losses, part, index, size) for part, size in zip(parts, sizes, strict=True)])

@@ -11,9 +11,10 @@ from noisecert.schemas import limits
 from noisecert.schemas.base import Floats, Record
 from noisecert.schemas.inputs import check_within, clip_limits, per_feature
 from noisecert.schemas.model import ModelDescription
-from noisecert.schemas.request import DEFAULT_Q, WORST_CASE_METHODS, CertifyOptions, MethodName
+from noisecert.schemas.request import DEFAULT_Q, SAMPLED_METHODS, WORST_CASE_METHODS, CertifyOptions, MethodName
 
 _CHUNK_MULTIPLY_ADDS = 2e11  # a few seconds on two cores
+_BOUNDING_IN_AN_HOUR = 1.5e14  # multiply-adds on two cores, as timed on a ResNet-20
 _AUTOMATIC: list[MethodName] = ["sharp", "monte-carlo"]
 _CHUNK_ROWS = 1000
 _SEARCH_EVALUATIONS = 4
@@ -21,7 +22,7 @@ _SHARP_COST = {"normal": 4, "high": 40}  # in runs of i-proven
 _FAILURES_EXPECTED = 30
 _LEAST_SAMPLES = 10_000
 _SAMPLES_WITHOUT_Q = 100_000
-_SPLITTING_EVALUATIONS = 1_000_000
+SPLITTING_EVALUATIONS = 1_000_000
 _DRAWING = 50  # what one random number costs, in multiply-adds
 _RELAXING = 100_000  # and what one neuron adds to a bound, which is most of it where neurons share their weights
 
@@ -41,6 +42,8 @@ class Plan(Record):
     max_samples: int
     inputs: int
     chunk_size: int
+    left_out: dict[MethodName, str] = {}  # noqa: RUF012
+    """Why each of these methods is not run. Its rows are `skipped`."""
 
     @property
     def chunks(self) -> int:
@@ -51,15 +54,22 @@ class Plan(Record):
 
     def samples(self, q: float | None) -> int:
         """The draws in one sampled test. They are fixed here, before any is made."""
-        if self.options.samples:
-            return self.options.samples
-        wanted = _SAMPLES_WITHOUT_Q if q is None else max(_LEAST_SAMPLES, _FAILURES_EXPECTED / q)
-        return round(min(wanted, self.max_samples))
+        return self.options.samples or min(usual_samples(q), self.max_samples)
+
+    @property
+    def fewest_samples(self) -> int:
+        """No sampled test of this request has fewer draws, whatever its `q`."""
+        return self.options.samples or min(_LEAST_SAMPLES, self.max_samples)
 
     @property
     def evaluations(self) -> int:
         """The most draws in one estimate by splitting."""
-        return self.options.samples or min(_SPLITTING_EVALUATIONS, self.max_samples)
+        return self.options.samples or min(SPLITTING_EVALUATIONS, self.max_samples)
+
+
+def usual_samples(q: float | None) -> int:
+    """The draws in one sampled test, unless the request sets or caps them."""
+    return _SAMPLES_WITHOUT_Q if q is None else round(max(_LEAST_SAMPLES, _FAILURES_EXPECTED / q))
 
 
 def make_plan(
@@ -82,6 +92,7 @@ def make_plan(
         inputs=len(inputs),
         chunk_size=1,
     )
+    plan.left_out = _too_slow_unasked(plan, model)
     # Where the shared draws alone take long, a chunk has enough inputs to repay them.
     budget = max(_CHUNK_MULTIPLY_ADDS, _cost_of_shared_draws(plan, model))
     affordable = int(budget // max(1, _cost_of_one_input(plan, model)))
@@ -114,8 +125,20 @@ def _default_ceiling(inputs: Floats, scale: Floats) -> float:
     return float(min(10 * span / smallest_scale, limits.LARGEST_MAGNITUDE))
 
 
+def _too_slow_unasked(plan: Plan, model: ModelDescription) -> dict[MethodName, str]:
+    """`auto` leaves out a proof that would take over an hour. A method that the request names always runs."""
+    unasked = (cell for cell in plan.cells if cell.method not in (*plan.options.methods, *SAMPLED_METHODS))
+    hours = {cell.method: _cost_of_row(plan, cell, model) / _BOUNDING_IN_AN_HOUR for cell in unasked}
+    return {
+        method: f"the proof was left out, since it would take about {math.ceil(each):,} hours for each input on two "
+        f"CPU cores; ask for {method} by name to run it anyway"
+        for method, each in hours.items()
+        if each > 1
+    }
+
+
 def _cost_of_one_input(plan: Plan, model: ModelDescription) -> int:
-    return sum(_cost_of_row(plan, cell, model) for cell in plan.cells)
+    return sum(_cost_of_row(plan, cell, model) for cell in plan.cells if cell.method not in plan.left_out)
 
 
 def _cost_of_row(plan: Plan, cell: Cell, model: ModelDescription) -> int:

@@ -11,7 +11,7 @@ from noisecert.readers.onnx.lowering import OPERATORS, lower
 from noisecert.readers.onnx.meaning import find_meaning
 from noisecert.readers.onnx.runtime import Runtime
 from noisecert.readers.onnx.screening import refuse_random
-from noisecert.readers.source import Source
+from noisecert.readers.source import FastRun, Source
 from noisecert.schemas.model import ModelOptions
 
 __all__ = ["OPERATORS", "STRIPPED", "external_files", "read_onnx"]
@@ -33,6 +33,7 @@ def read_onnx(content: bytes, options: ModelOptions, data: Mapping[str, bytes]) 
         ends_in_softmax=head.ends_in_softmax,
         decision=head.decision,
         notes=[*head.notes, *runtime.notes],
+        fast=FastRun(runtime.run_fast, is_thread_safe=True),
         on_device=partial(on_device, model, runtime, head),
         meaning=find_meaning(model, head, runtime.signature.declared.name, runtime.input_shape),
     )

@@ -1,12 +1,15 @@
 """onnxruntime as the reference: it says what the model takes, and what its scores are."""
 
 import math
+import threading
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import onnx
 import torch
 from onnx import helper
+from torch import Tensor
 
 from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import Shape
@@ -36,8 +39,8 @@ class Runtime:
         self.notes: list[str] = []
         self._head = head
         watched = list(dict.fromkeys([head.scores, *head.flattenings, *head.tensors_to_check]))
-        graph = extract(model, [self.signature.declared], watched)
-        self._open(graph)
+        self._extract = partial(extract, model, [self.signature.declared], watched)
+        self._open(graph := self._extract())
         shape = self.signature.shape
         tensors = dict(zip(watched, self._session.run(watched, self._feed(np.zeros(shape))), strict=True))
         scores = head.read(tensors[head.scores])
@@ -73,6 +76,29 @@ class Runtime:
                 raise _mixing()
         return np.concatenate([np.empty((0, self.outputs)), *parts])[: len(x)]
 
+    def run_fast(self, x: Tensor, rows: int) -> Tensor:
+        """`run`, as `FastRun` describes it."""
+        session, step = self._fast_session(), rows if self.takes_any_batch else self.batch or 1
+        inputs = x.numpy() if self.takes_any_batch else _filled(x.numpy(), len(x) + -len(x) % step)
+        try:
+            parts = [
+                session.run([self._head.scores], self._feed(inputs[at : at + step]))[0] for at in range(0, len(x), step)
+            ]
+        except NoRoomError:
+            return torch.from_numpy(self.run(x.numpy()))
+        return torch.from_numpy(np.concatenate([part.reshape(-1, self.outputs) for part in parts])[: len(x)])
+
+    def _fast_session(self) -> Session:
+        """Several callers with a thread each are faster than one that splits every layer between threads."""
+        threads = torch.get_num_threads()
+        with self._opening:
+            if threads not in self._sessions:
+                graph = self._extract()
+                if precision.NOTE in self.notes:
+                    precision.narrow(graph)
+                self._sessions[threads] = Session(graph, threads)
+            return self._sessions[threads]
+
     def _open(self, graph: onnx.ModelProto) -> None:
         try:
             self._session = Session(graph, torch.get_num_threads())
@@ -80,6 +106,8 @@ class Runtime:
             precision.narrow(graph)
             self._session = Session(graph, torch.get_num_threads())
             self.notes.append(precision.NOTE)
+        self._opening = threading.Lock()
+        self._sessions = {torch.get_num_threads(): self._session}
         self._name = graph.graph.input[0].name
         self._dtype = helper.tensor_dtype_to_np_dtype(graph.graph.input[0].type.tensor_type.elem_type)
 
@@ -145,7 +173,7 @@ class Runtime:
         return scores.reshape(len(x), -1).astype(np.float64)
 
     def _feed(self, x: Floats) -> dict[str, np.ndarray]:
-        return {self._name: x.astype(self._dtype).reshape(-1, *self.signature.shape[1:])}
+        return {self._name: x.astype(self._dtype, copy=False).reshape(-1, *self.signature.shape[1:])}
 
 
 def _filled(x: Floats, rows: int) -> Floats:

@@ -16,7 +16,7 @@ from noisecert.readers.pytorch.lowering import lower
 from noisecert.readers.pytorch.meaning import find_meaning
 from noisecert.readers.pytorch.program import Program
 from noisecert.readers.pytorch.survey import survey
-from noisecert.readers.source import Source
+from noisecert.readers.source import FastRun, Source
 from noisecert.schemas.limits import MAX_UNPACKED_BYTES
 from noisecert.schemas.model import ModelOptions
 
@@ -44,10 +44,11 @@ def program_source(program: Program, options: ModelOptions, notes: Sequence[str]
     body = head.cut(program)
     multiple = 1 if program.is_batch_free else batch or 1
     batches = _plan(body, input_shape, multiple, max(1, found.bytes // (batch or 1)))
+    on_cpu = batches(CPU)
     return Source(
         input_shape=input_shape,
         trace=partial(lower, body, multiple),
-        run=batches(CPU).run,
+        run=on_cpu.run,
         runtime=RUNTIME,
         ends_in_sigmoid="sigmoid" in head.names,
         ends_in_softmax=any(name.endswith("softmax") for name in head.names),
@@ -55,6 +56,7 @@ def program_source(program: Program, options: ModelOptions, notes: Sequence[str]
         notes=[*notes, *head.notes],
         on_device=batches,
         meaning=find_meaning(program, head),
+        fast=FastRun(on_cpu.run_fast, is_thread_safe=False),
     )
 
 

@@ -6,7 +6,7 @@ from scipy.stats import binom, norm
 
 import noisecert
 from benchmarks.coverage import CASES, wrong_answers
-from noisecert.methods import monte_carlo
+from noisecert.methods import base, monte_carlo
 from noisecert.sampling.counting import Count
 from noisecert.sampling.draws import Stream
 from tests.support import graphs
@@ -114,12 +114,20 @@ def test_a_score_that_is_not_finite_is_a_failure(target, bad, column):
     assert row.interval[0] < 0.25 < row.interval[1]
 
 
+@pytest.fixture(params=["deviations", "runtime"])
+def each_path(request, monkeypatch):
+    """These dense networks are also sampled as a convolutional one is, through its runtime where rounding allows."""
+    monkeypatch.setattr(base, "suits_runtime", lambda network: request.param == "runtime")
+
+
+@pytest.mark.usefixtures("each_path")
 def test_noise_that_overflows_float32_is_unknown():
     model = noisecert.load(graphs.dense([([[1e10]], [0]), ([[0], [-1e-10]], [1, 0])]))
     (row,) = ask(model, epsilon=1e30, q=0.1)
     assert (row.status, "overflows" in row.reason) == ("unknown", True)
 
 
+@pytest.mark.usefixtures("each_path")
 def test_huge_noise_that_does_not_cancel_is_refuted():
     assert ask(linear(1), epsilon=1e20, q=0.1)[0].status == "refuted"
 
@@ -127,6 +135,7 @@ def test_huge_noise_that_does_not_cancel_is_refuted():
 @pytest.mark.parametrize("method", ["monte-carlo", "rare-event"])
 @pytest.mark.parametrize("question", [{"epsilon": 1, "q": 0.01}, {"epsilon": 1}, {"q": 0.01, "max_epsilon": 1}])
 @pytest.mark.parametrize("noise", [{}, {"distribution": "gaussian"}, {"clip": [-1e11, 1e11]}])
+@pytest.mark.usefixtures("each_path")
 def test_noise_that_float32_rounds_away_is_unknown(method, question, noise):
     # The margin is relu(a + b) - relu(a) - 0.5. An eighth of the draws or more fail, but beside a, b is lost.
     model = noisecert.load(graphs.dense([([[1, 1, 0], [1, 0, 0]], [0, 0]), ([[0, 0], [1, -1]], [0.5, 0])]))
@@ -137,6 +146,7 @@ def test_noise_that_float32_rounds_away_is_unknown(method, question, noise):
 
 @pytest.mark.parametrize("clip", [None, [-1, 1]])
 @pytest.mark.parametrize("folds", [30, 40])
+@pytest.mark.usefixtures("each_path")
 def test_failures_between_float32s_numbers_are_unknown(folds, clip):
     # Each fold shifts one bit out of the noise. Half of all real noise fails, but a float32 runs out of bits.
     start, fold = [([[1], [-1]], [0, 0]), ([[1, 1], [1, 1]], [0, -0.5])], ([[2, -4], [2, -4]], [0, -0.5])
@@ -147,6 +157,7 @@ def test_failures_between_float32s_numbers_are_unknown(folds, clip):
 
 @pytest.mark.parametrize("features", [2, 3, 4])
 @pytest.mark.parametrize("gates", [1, 3])
+@pytest.mark.usefixtures("each_path")
 def test_noise_that_cancels_behind_shut_gates_is_unknown(features, gates):
     # One draw in 1,500 has relu(a + b) - relu(a) above 3.01, and fails. Beside a, b is lost.
     first = np.pad([[1, 1], [1, 0]], [(0, 0), (0, features - 2)])
@@ -156,6 +167,7 @@ def test_noise_that_cancels_behind_shut_gates_is_unknown(features, gates):
     assert (row.status, "rounding" in (row.reason or "")) == ("unknown", True)
 
 
+@pytest.mark.usefixtures("each_path")
 def test_noise_that_cancels_behind_a_nearer_rival_is_unknown():
     # One rival takes 0.95 of its lead in nearly every draw. The other takes relu(a + b) - relu(a), with b cut at 0.5,
     # and up to 0.9 more where c is near 0.31. So one draw in 900 fails, but beside a, b is lost.
@@ -167,12 +179,14 @@ def test_noise_that_cancels_behind_a_nearer_rival_is_unknown():
     assert (row.status, "rounding" in (row.reason or "")) == ("unknown", True)
 
 
+@pytest.mark.usefixtures("each_path")
 def test_a_deep_networks_ordinary_rounding_is_not_taken_for_cancellation():
     generator = np.random.default_rng(0)
     layers = [(weight / 32**0.5, bias / 4) for weight, bias in graphs.random_layers(generator, [64] * 61 + [3])]
     assert ask(graphs.dense(layers), generator.standard_normal((1, 64)), q=0.1)[0].status == "certified"
 
 
+@pytest.mark.usefixtures("each_path")
 def test_a_draw_within_rounding_of_a_failure_is_one():
     # The margin is relu(a + b) - relu(a) - 0.3, and half of all b are cut to 0.30001. Beside a, many round to less.
     model = noisecert.load(graphs.dense([([[1, 1], [1, 0]], [0, 0]), ([[0, 0], [1, -1]], [0.3, 0])]))
@@ -181,6 +195,7 @@ def test_a_draw_within_rounding_of_a_failure_is_one():
 
 
 @pytest.mark.parametrize("load", [lambda layers: noisecert.load(graphs.dense(layers)), unlowered])
+@pytest.mark.usefixtures("each_path")
 def test_a_tie_is_a_failure(load):
     # The own score is relu(1 - x), and the rival's is 0: it never wins, and ties from 1 on.
     (row,) = ask(load([([[-1]], [1]), ([[1], [0]], [0, 0])]), epsilon=2)

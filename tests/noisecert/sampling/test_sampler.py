@@ -5,23 +5,15 @@ import pytest
 import torch
 
 import noisecert
-from noisecert import engine
 from noisecert.sampling.counting import Count, Trial, count_failures
 from noisecert.sampling.draws import Stream
 from noisecert.sampling.pilot import Probe, critical_radii
-from noisecert.schemas.plan import make_plan
 from tests.support import graphs
 from tests.support.image_networks import random_image_model
 from tests.support.known import linear, unlowered
+from tests.support.samplers import sampler_of
 
 STREAM = Stream(0, 1)
-
-
-def sampler_of(model, x, **options):
-    x = np.reshape(x, (len(x), -1)).astype(float)
-    plan = make_plan(model.description, noisecert.CertifyOptions.parse(options), x)
-    ((_, batch),) = engine.batches(model, plan, 0, x, torch.device("cpu"))
-    return batch.sampler()
 
 
 def check_losses(model, x, generator, is_clipped):
@@ -34,7 +26,7 @@ def check_losses(model, x, generator, is_clipped):
         noisy = x[index] + noise * (epsilon if isinstance(epsilon, float) else epsilon.numpy())
         scores = model._classifier.scores(np.vstack([x[index], np.clip(noisy, *limits) if is_clipped else noisy]))
         own, *rivals = np.argsort(-scores[0])
-        margins, leads = scores[:, rivals] - scores[:, [own]], sampler._leads[index, :, 0].numpy()
+        margins, leads = scores[:, rivals] - scores[:, [own]], sampler.leads[index, :, 0].numpy()
         assert leads == pytest.approx(-margins[0], rel=0.01)  # less the allowance for rounding
         expected = ((margins[1:] - margins[0]) / leads).max(1)
         assert sampler.losses(images, index, epsilon).numpy() == pytest.approx(expected, rel=1e-3, abs=1e-3)

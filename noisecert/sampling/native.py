@@ -1,0 +1,109 @@
+"""Samples a lowered network through the model's own runtime, which has the fastest convolutions and pools.
+
+The runtime adds the noise to the clean values in float32, and that can round it away. Each input and size of noise is
+checked for this, and where the check fails, its draws go through the slower sampler of deviations.
+"""
+
+import threading
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from noisecert.bounds.centre import Centre
+from noisecert.bounds.prepared import Prepared
+from noisecert.network.graph import Network
+from noisecert.network.maps import Dense
+from noisecert.readers.source import FastRun
+from noisecert.sampling.deviations import NetworkSampler
+from noisecert.sampling.entry import Entry, first_terms
+from noisecert.sampling.rounding import CHECKED_DRAWS, Rounded
+from noisecert.sampling.sampler import CACHED_NUMBERS, Sampler
+
+_MOST_SLACK = 0.0025  # a draw this near to failing counts as a failure, so a radius may lose this share
+_MOST_CLEAN_ROUNDING = 0.02  # of the lead; past it the runtime may mislead a pilot
+_LEAST_CHECKED_DRAWS = 4
+_DRAWS_FOR_EACH_CHECKED = 256  # a checked draw costs about ten others
+_CHEAP_MULTIPLY_ADDS = 4e9
+_MOST_BLOCK_MULTIPLY_ADDS = 4e9  # so that progress moves, and a settled test ends, within a fraction of a second
+
+
+def suits_runtime(network: Network) -> bool:
+    """Dense networks are faster as deviations, since all the inputs share the first layer's output."""
+    return not all(isinstance(term.map, Dense) for term in first_terms(network))
+
+
+def draws_to_check(samples: int, multiply_adds: int) -> int:
+    """Fewer than usual only where checking them would take long, and longer than a few percent of the test."""
+    affordable = max(samples // _DRAWS_FOR_EACH_CHECKED, int(_CHEAP_MULTIPLY_ADDS // multiply_adds))
+    return min(CHECKED_DRAWS, max(_LEAST_CHECKED_DRAWS, affordable))
+
+
+class NativeSampler(Sampler):
+    def __init__(
+        self, runtime: FastRun, careful: NetworkSampler, prepared: Prepared, centre: Centre, samples: int, cost: int
+    ) -> None:
+        """`samples` are the draws of the shortest test, and `cost` the multiply-adds of one."""
+        super().__init__(centre, careful.tolerance)
+        self._runtime, self._careful, self._prepared, self._centre = runtime, careful, prepared, centre
+        self._check = replace(careful.check, draws=draws_to_check(samples, cost))
+        self._slacks: dict[tuple[int, float], float] = {}
+        self._careful_lanes = threading.Semaphore(max(1, careful.lanes))  # no more of them fit the memory
+        self._x, self._gaps = centre.x.float(), centre.gaps.float()[..., None]
+        self._limits = None
+        if centre.limits:
+            low, high = centre.limits
+            self._limits = low.minimum(centre.x).float(), high.maximum(centre.x).float()
+        self._guides_well = (self.leads > (1 - _MOST_CLEAN_ROUNDING) * self._gaps).flatten(1).all(1).tolist()
+        self.entry = Entry(careful.check.distribution, prepared.fast.inputs, torch.clone)
+        self._rows = max(2, careful.block)  # even the largest networks run faster in pairs than alone
+        most = min(CACHED_NUMBERS // prepared.fast.inputs, int(_MOST_BLOCK_MULTIPLY_ADDS // cost))
+        self.block = self._rows * max(1, most // self._rows)
+        self.lanes = torch.get_num_threads() if runtime.is_thread_safe else 1
+
+    @property
+    def scouts(self) -> int:
+        return self._careful.scouts
+
+    def runs_natively(self, index: int, epsilon: float) -> bool:
+        return self._own_slack(index, epsilon) <= _MOST_SLACK
+
+    def slack(self, index: int, epsilon: float) -> float:
+        is_native = self.runs_natively(index, epsilon)
+        return self._own_slack(index, epsilon) if is_native else self._careful.slack(index, epsilon)
+
+    def fails(self, images: Tensor, index: int, epsilon: float | Tensor) -> Tensor:
+        """A pilot tries too many sizes to check each, so it goes by the clean input's rounding."""
+        return self._by_blocks(self._native if self._guides_well[index] else self._slow, images, index, epsilon) >= 1
+
+    def _losses(self, images: Tensor, index: int, epsilon: float | Tensor) -> Tensor:
+        is_native = not isinstance(epsilon, Tensor) and self.runs_natively(index, epsilon)
+        return (self._native if is_native else self._slow)(images, index, epsilon)
+
+    def _native(self, draws: Tensor, index: int, epsilon: float | Tensor) -> Tensor:
+        return self._losses_by_rival(self._noisy(draws, index, epsilon), index).amax(0)
+
+    def _slow(self, draws: Tensor, index: int, epsilon: float | Tensor) -> Tensor:
+        with self._careful_lanes:
+            return self._careful.losses_of_draws(draws, index, epsilon)
+
+    def _noisy(self, draws: Tensor, index: int, epsilon: float | Tensor) -> Tensor:
+        scale = self._prepared.scale
+        noisy = (draws * (epsilon if scale is None else epsilon * scale)).add_(self._x[index])
+        return noisy if self._limits is None else noisy.clamp_(self._limits[0][index], self._limits[1][index])
+
+    def _losses_by_rival(self, noisy: Tensor, index: int) -> Tensor:
+        margins = self._margins(self._runtime.scores(noisy, self._rows), index)
+        return margins.add_(self._gaps[index]).div_(self.leads[index])
+
+    def _own_slack(self, index: int, epsilon: float) -> float:
+        if (index, epsilon) not in self._slacks:
+            self._slacks[index, epsilon] = self._check.slack(self._rounded, index, epsilon)
+        return self._slacks[index, epsilon]
+
+    def _rounded(self, draws: Tensor, index: int, epsilon: float) -> Rounded:
+        """The runtime does not show its neurons, so the lowered network in float32 stands in for them."""
+        network, noisy = self._prepared.fast, self._noisy(draws, index, epsilon)
+        values = network.some_values(noisy, network.activated)
+        moved = {source: (values.pop(source) - self._centre.values[source][index]).float() for source in list(values)}
+        return Rounded(self._losses_by_rival(noisy, index), moved)

@@ -1,0 +1,38 @@
+"""Estimates how far rounding alone moves the clean margins, at the same cost for any number of classes."""
+
+import torch
+from torch import Tensor
+
+from noisecert.bounds.centre import Centre
+from noisecert.bounds.rounding import UNDERFLOW
+from noisecert.network.graph import Network, Nonlinear
+from noisecert.sampling.draws import PILOT, Stream
+
+_PROBES = 3
+
+
+def probe_rounding(network: Network, centre: Centre) -> Tensor:
+    """`[inputs, rivals]`. A probe moves every value up or down by once or twice its own uncertainty, at random.
+
+    Moving them all the worst way would overstate the rounding of a million neurons a thousand times.
+    """
+    stream = Stream(0, PILOT)
+
+    def shaken(index: int, carried: Tensor | None) -> Tensor:
+        errors = centre.errors[index]
+        draws = torch.empty(_PROBES, errors.shape[1], dtype=torch.float32, device="cpu")
+        draws = stream.fill(draws, "uniform", _PROBES * index).to(errors.device)
+        own = (errors[:, None] * draws.add_(draws.sign())).flatten(0, 1)
+        return own if carried is None else own.add_(carried)
+
+    def through(node: Nonlinear, carried: Tensor | None) -> Tensor:
+        assert carried is not None
+        clean = centre.values[node.source].float()[:, None]
+        return node.activation.deviation(clean, carried.unflatten(0, (-1, _PROBES))).flatten(0, 1)
+
+    scores = network.carry(shaken, through)
+    assert scores is not None
+    by_input = scores.unflatten(0, (-1, _PROBES))
+    moved = torch.stack([centre.margins(each, index).abs_().amax(1) for index, each in enumerate(by_input)])
+    own = centre.errors[network.output]
+    return moved + own.gather(1, centre.rivals) + own.gather(1, centre.prediction[:, None]) + UNDERFLOW
