@@ -16,9 +16,9 @@ PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted((ROOT / "docs").
 @pytest.mark.parametrize(
     ("page", "printed"),
     [
-        ("README.md", '"finding":"For 19 of 20 inputs, it is proved'),
-        ("docs/example-images.md", "noise of half-width 0.3, the prediction changes with probability at most 1e-09"),
-        ("docs/example-sensors.md", "Gaussian noise of each input's own certified standard deviation"),
+        ("README.md", '"finding":"Half of the 19 certified inputs'),
+        ("docs/example-images.md", "1,000,000,000. That is under uniform noise of ±0.3. 18 are safe (proved)."),
+        ("docs/example-sensors.md", "stand Gaussian noise of standard deviation at least"),
     ],
 )
 def test_the_commands_and_code_run(page, printed, server, tmp_path):

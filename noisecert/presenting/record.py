@@ -1,13 +1,26 @@
-"""The report's account of where the inputs came from, and so of the units of ε."""
+"""The report's account of what it is about: the model's outputs, the input files, and so the units of ε."""
+
+import re
 
 import numpy as np
 
 from noisecert.schemas.base import NumberOrArray
 from noisecert.schemas.dataset import DatasetOptions
-from noisecert.schemas.subject import Subject
+from noisecert.schemas.model import ModelDescription
+from noisecert.schemas.subject import Outputs, Subject
 from noisecert.schemas.wording import counted, short
 
 _MOST_FILES, _MOST_NUMBERS = 10, 6
+_SINGLE_OUTPUT = re.compile(r"The single output is class 1 (above|below) (\S+)\.")
+
+
+def earlier_subject(model: ModelDescription) -> Subject:
+    """Of a result that an earlier version stored. It recorded a single output only in a note on the model."""
+    if found := next(filter(None, map(_SINGLE_OUTPUT.fullmatch, model.notes)), None):
+        return Subject(
+            outputs=Outputs(kind="single", threshold=float(found[2]), class_one_is_above=found[1] == "above")
+        )
+    return Subject(outputs=model.outputs)
 
 
 def inputs_of(subject: Subject, certified: int) -> str:

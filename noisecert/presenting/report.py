@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from noisecert.pictures import preview
 from noisecert.presenting.digest import digest
 from noisecert.presenting.plots import plots
-from noisecert.presenting.record import inputs_of, units
+from noisecert.presenting.record import earlier_subject, inputs_of, units
 from noisecert.schemas import tables, wording
 from noisecert.schemas.base import Floats, Strict
 from noisecert.schemas.findings import finding
@@ -51,7 +51,11 @@ class Evidence:
 def render(evidence: Evidence) -> str:
     found, names = digest(evidence.summary, evidence.rows), {n: name for name, n in evidence.classes.items()}
     shape, failure = evidence.model.input_shape, evidence.failure
-    summary, request, subject = found.totals.summary, evidence.request, evidence.subject or Subject()
+    summary, request, subject = (
+        found.totals.summary,
+        evidence.request,
+        evidence.subject or earlier_subject(evidence.model),
+    )
 
     def class_name(number: int) -> str:
         is_named_by_inputs = number in names and not subject.outputs.labels

@@ -145,7 +145,7 @@ def test_the_report_and_the_csv_file_are_the_same_here_and_on_a_server(run, serv
         )
         rows = [line.split(",")[:6] for line in (tmp_path / "rows.csv").read_text().splitlines()]
         found.append((code, rows, (tmp_path / "report.html").read_text().partition("<h2>What")[0].count("data:image")))
-        assert "For 6 of 7 inputs" in out
+        assert "Half of the 6 certified inputs" in out
         assert "85.7% of the inputs are certified by sharp, below the 100% required" in error
     assert found[0] == found[1]
     assert (found[0][0], len(found[0][1]), found[0][2]) == (1, 8, 12)

@@ -17,38 +17,40 @@ X = [[1, 0], [0.2, 0], [0, 3]]
     ("asked", "words"),
     [
         (
-            {"epsilon": 0.3, "q": 0.01},
-            "For 2 of 3 inputs, it is proved that under uniform noise of half-width 0.3, "
-            "the prediction changes with probability at most 0.01.",
+            {"epsilon": 0.3, "q": 0.01, "methods": "sharp"},
+            "Undecided: for 1 of 3 inputs, it is not known whether it changes class more often than 1 time in 100. "
+            "That is under uniform noise of ±0.3. 2 are safe (proved).",
         ),
-        ({"epsilon": 0.3, "q": 0.01, "methods": "monte-carlo"}, "sampling shows, at confidence 0.999 for each,"),
-        ({"epsilon": 0.3, "methods": "crown"}, "the prediction cannot change."),
+        (
+            {"epsilon": 0.1, "q": 0.01, "methods": "monte-carlo"},
+            "Safe: each of the 3 inputs changes class at most 1 time in 100. "
+            "That is under uniform noise of ±0.1 (sampled, at 99.9% confidence for each).",
+        ),
+        (
+            {"epsilon": 0.3, "methods": "crown"},
+            "for 2 of 3 inputs, the prediction cannot change (proved). 1 input has no bound below 100%.",
+        ),
         ({"epsilon": 0.3, "methods": "crown", "norm": 2}, "any disturbance of ℓ2 length 0.3, the prediction cannot"),
         (
-            {"epsilon": 0.3, "noise": "gaussian"},
-            "Gaussian noise of standard deviation 0.3, the prediction changes with at most each input's own",
+            {"epsilon": 0.3, "noise": "gaussian", "methods": "sharp"},  # Φ(−0.2 / (0.3·√2)) is 31.87%.
+            "and the worst, input 1, at most 31.9",
         ),
-        (
-            {"target": "runner-up"},
-            "the runner-up class catches up with probability at most 0.01; other classes are NOT ruled out.",
-        ),
-        (
-            {"noise": {"clip": [0, 3], "scale": [1, 2]}},
-            "clipped uniform noise of each input's own certified half-width",
-        ),
+        ({"methods": "crown"}, "noise of at least ±0.4997, and the weakest, input 1, stands ±0.09994."),
+        ({"target": "runner-up"}, "each loses to the runner-up class at most 1 time in 100 (proved)."),
+        ({"noise": {"clip": [0, 3]}}, "at most 1 time in 100 (proved, and for that size only)."),
         ({"epsilon": 0.1, "noise": {"scale": [1, 2]}}, "0.1 times each feature's scale"),
-        ({"epsilon": 99, "q": 0.01}, "No input was certified (3 unknown)."),
-        ({"methods": "rare-event", "epsilon": 5}, "No input was certified (3 estimated)."),
+        ({"epsilon": 99, "q": 0.01}, "Not safe: 3 of 3 inputs"),
+        ({"methods": "rare-event", "epsilon": 5}, "no bound on the failure rate was found."),
     ],
 )
 def test_the_finding_claims_what_the_rows_do(asked, words):
     assert words in noisecert.certify(LARGER_WINS, X, **asked).finding
 
 
-def test_a_proof_leads_even_where_sampling_certifies_more():
+def test_the_finding_tells_what_is_proved_from_what_is_sampled():
     report = noisecert.certify(LARGER_WINS, X, methods=["monte-carlo", "crown"], epsilon=0.55, q=0.05)
     assert [entry.counts["certified"] for entry in report.summary] == [2, 1]
-    assert report.finding.startswith("For 1 of 3 inputs, it is proved")
+    assert "2 are safe (1 proved, and 1 by sampling" in report.finding
 
 
 def test_numbers_are_rounded_towards_the_weaker_claim():

@@ -39,7 +39,7 @@ def test_from_upload_to_report_with_the_rows_of_curl_the_client_and_the_cli(page
     look(page, "filled")
     curl, python = (page.locator(f"#certify .{name}").text_content() for name in ("curl", "python"))
     press(page, "Certify")
-    expect(page.locator(".finding")).to_contain_text("For 19 of 20 inputs, it is proved")
+    expect(page.locator(".finding")).to_contain_text("Half of the 19 certified inputs")
     look(page, "succeeded")
 
     address = page.url

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from noisecert.schemas.findings.phrases import Phrases, answerable, by_method, capital, certified, is_l2_ball, proofs
+from noisecert.schemas.limits import DEFAULT_MAX_SAMPLES
 from noisecert.schemas.summary import Summary, Totals
 from noisecert.schemas.verdict import Basis, Verdict, questions_of
 from noisecert.schemas.wording import counted, how_often, input_name, percent
@@ -88,7 +89,11 @@ class _Words:
         return capital(f"{self._up_to}{counted(count, 'is', 'are')} undecided.") if count else ""
 
     def advice(self) -> str:
-        return "" if by_method(self._entries, "monte-carlo") else "The method monte-carlo may settle it."
+        """Only where sampling was not tried, and would have the draws to reach this `q`."""
+        options = self._say.options
+        draws = options.samples or options.max_samples or DEFAULT_MAX_SAMPLES
+        could_help = (1 - self._q) ** draws < 1 - options.confidence and not by_method(self._entries, "monte-carlo")
+        return "The method monte-carlo may settle it." * could_help
 
     def _fail(self, count: int) -> str:
         return self._say.event.it if count == 1 else self._say.event.they

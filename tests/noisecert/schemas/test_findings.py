@@ -144,6 +144,14 @@ def test_an_earlier_versions_summary_alone_does_not_read_as_safe(model, asked, w
     assert words in about(report.model_copy(update={"results": []})).finding
 
 
+def test_an_earlier_versions_report_of_a_single_output_says_so(model):
+    report = noisecert.certify(model, X, methods="crown")
+    stored = model.description.model_copy(update={"notes": ["The single output is class 1 above 2.5."]})
+    record = (report.request, report.provenance, report.summary, report.results)
+    html = render(Evidence("net.onnx", stored, model.options, *record, X.__getitem__, None, [], {}))
+    assert ("the output stays below 2.5" in html, "cannot change" in html) == (True, False)
+
+
 @pytest.mark.parametrize("asked", [{}, {"epsilon": 0.01}, {"epsilon": 0.01, "q": 0.01}])
 @pytest.mark.parametrize(
     ("x", "is_above", "words"),

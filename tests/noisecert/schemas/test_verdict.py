@@ -60,9 +60,10 @@ def test_an_input_counts_by_its_best_method_and_its_worst_question(cells, status
     assert report.verdict_basis.disputed == (words == "a proof says otherwise")
 
 
-def test_sampling_is_advised_only_where_it_was_not_tried():
+def test_sampling_is_advised_only_where_it_was_not_tried_and_could_help():
     tried, untried = report_of([SHARP, SAMPLING], ["unknown"] * 2), report_of([SHARP], ["unknown"])
     assert ("monte-carlo" in tried.finding, "monte-carlo" in untried.finding) == (False, True)
+    assert "monte-carlo" not in report_of([("sharp", 1e-9, 1)], ["unknown"]).finding
 
 
 def test_an_input_is_proved_only_if_every_question_is():
