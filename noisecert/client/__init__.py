@@ -1,6 +1,7 @@
 """A client of a server. It needs no torch."""
 
 import json
+import logging
 import os
 import re
 import time
@@ -133,6 +134,8 @@ class Client:
             raise JobFailedError(
                 f"the job {found.id} " + (f"failed: {found.error}" if found.error else "was cancelled")
             )
+        if isinstance(found, TrainJob) and found.warning:
+            logging.getLogger(__name__).warning(found.warning)
         return found
 
     def report(self, job: JobOrId) -> Report:

@@ -97,6 +97,8 @@ class TrainJob(_Job):
     """Lists of jobs have only the last epoch."""
     model: str | None = None
     """The id of the trained model, once the job has succeeded."""
+    warning: str | None = None
+    """If that model gives one class for everything, or is little better: what to change. It is in `notes` too."""
 
 
 AnyJob = Annotated[Job | BoundsJob | TrainJob, Field(discriminator="kind")]

@@ -1,9 +1,9 @@
 """What a user asks of training, and what each epoch reports."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ModelWrapValidatorHandler, field_validator, model_validator
 
 from noisecert.schemas import limits
 from noisecert.schemas.architecture import Architecture, Size
@@ -14,6 +14,7 @@ from noisecert.schemas.request import DEFAULT_Q, Epsilon, Noise, NoiseOrName, Q
 
 TrainingMethod = Literal["standard", "noise", "ibp", "proven-ibp"]
 _EPOCHS, _WARMUP_EPOCHS, _RAMP_EPOCHS = 100, 5, 45
+FULL_EPOCHS = _WARMUP_EPOCHS + _RAMP_EPOCHS
 _TEST_SHARE = 0.75  # the paper trains at 0.4 and tests at 0.3
 
 _Epochs = Annotated[int, Field(ge=0, le=limits.MAX_EPOCHS, strict=True)]
@@ -25,7 +26,10 @@ _Part = Annotated[
 
 
 class TrainOptions(Strict):
-    """A training request without its data. The defaults are the paper's."""
+    """A training request without its data. The defaults are the paper's.
+
+    A short run gets a `batch_size`, `learning_rate`, ramp and `kappa` that suit it, unless one of these is given.
+    """
 
     architecture: Architecture | None = None
     """`small`, `medium`, `large`, `mlp`, or a list of layers. By default `small` for images, else `mlp`."""
@@ -65,14 +69,16 @@ class TrainOptions(Strict):
     """At which each epoch's certified accuracy is measured: by default three quarters of `epsilon`."""
     test_q: Q = DEFAULT_Q
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _shorten_the_ramp(cls, data: Any) -> Any:
+    def _shorten_the_ramp(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         epochs = data.get("epochs") if isinstance(data, Mapping) else None
-        if not isinstance(epochs, int) or not 0 < epochs < _WARMUP_EPOCHS + _RAMP_EPOCHS:
-            return data
+        if not isinstance(epochs, int) or not 0 < epochs < FULL_EPOCHS:
+            return validate(data)
         warmup, ramp = (round(epochs * default / _EPOCHS) for default in (_WARMUP_EPOCHS, _RAMP_EPOCHS))
-        return {"warmup_epochs": warmup, "ramp_epochs": ramp, **data}
+        options = validate({"warmup_epochs": warmup, "ramp_epochs": ramp, **data})
+        options.model_fields_set.intersection_update(data)  # they are still defaults, which a short run may replace
+        return options
 
     @field_validator("noise")
     @classmethod
@@ -99,7 +105,7 @@ class TrainRequest(TrainOptions):
 
 
 class Epoch(Record):
-    """The loss is for the training inputs at `epsilon`. The accuracies are for other inputs, and another size."""
+    """The loss is for the training inputs at `epsilon`. The accuracies have their own inputs, and their own noise."""
 
     epoch: int
     """Counted from 1."""

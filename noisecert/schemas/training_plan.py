@@ -14,12 +14,11 @@ from noisecert.schemas.dataset import ChannelOrder
 from noisecert.schemas.inputs import check_inputs, check_labels, check_within, clip_limits, per_feature, without_ones
 from noisecert.schemas.limits import MAX_TRAINED_CLASSES
 from noisecert.schemas.schedule import stage
+from noisecert.schemas.short_runs import for_short_run, is_short, tuning_given
 from noisecert.schemas.training import TrainOptions
 
 BACKWARD_TYPES = ("linear", "conv", "avg_pool", "flatten", "relu", "leaky_relu")
 """The layers that training's backward pass goes through."""
-FEW_STEPS = 1000
-"""A run of fewer steps is short."""
 _HIDDEN = [256, 256]
 _MOST_COLOURS = 4
 _FAINT = 1 / 200  # of the inputs' range: noise this small suggests a mistake of units
@@ -40,6 +39,8 @@ class TrainingPlan(Record):
     classes: int
     chain: list[Link]
     notes: list[str]
+    tuned: list[str] = []  # noqa: RUF012
+    """The fields that the user set, and that kept a short run from the defaults that suit it."""
 
     def examples(self, x: Floats, labels: Indices | None) -> Examples:
         """These inputs and labels, if they fit."""
@@ -52,9 +53,17 @@ class TrainingPlan(Record):
 
 
 def plan_training(
-    options: TrainOptions, x: Floats, labels: Indices | Floats | None, channels: ChannelOrder | None = None
+    options: TrainOptions,
+    x: Floats,
+    labels: Indices | Floats | None,
+    channels: ChannelOrder | None = None,
+    *,
+    is_settled: bool = False,
 ) -> tuple[TrainingPlan, Examples]:
-    """The first axis of `x` counts the inputs. `channels` is where images have theirs, if that is known."""
+    """The first axis of `x` counts the inputs. `channels` is where images have theirs, if that is known.
+
+    Options that are settled are those of a run that has begun, and are taken as they are.
+    """
     known, shape = _required(labels), list(options.input_shape or x.shape[1:] or [1])
     if not x.size or math.prod(shape) * len(x) != x.size:
         raise InvalidRequestError(f"the inputs, {list(x.shape)} in all, are not one or more of the shape {shape}")
@@ -74,7 +83,11 @@ def plan_training(
         options=options, input_shape=shape, channels_last=channels_last, classes=classes, chain=chain, notes=[]
     )
     examples = plan.examples(x.reshape(len(x), -1), np.asarray(known))
-    plan.notes = _notes(plan, examples)
+    if not is_settled and is_short(options, len(x)):
+        plan.tuned = tuning_given(options)
+        if not plan.tuned:
+            plan.options, plan.notes = for_short_run(options, len(x))
+    plan.notes += _notes(plan, examples)
     return plan, examples
 
 

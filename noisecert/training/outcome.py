@@ -1,13 +1,12 @@
 """Whether a finished run has learnt anything, and if not, what to change."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from noisecert.schemas.base import Indices
-from noisecert.schemas.training import TrainOptions
-from noisecert.schemas.training_plan import FEW_STEPS
+from noisecert.schemas.short_runs import FEW_STEPS, steps
+from noisecert.schemas.training_plan import TrainingPlan
 
 _LEAST_GAIN = 0.2  # of the way from guessing to no mistakes
 _CLEAR_FACTOR = 3  # among many classes, a low accuracy can be far better than guessing
@@ -38,13 +37,11 @@ class Answers(NamedTuple):
         return self.accuracy < min(self.guessing + _LEAST_GAIN * (1 - self.guessing), _CLEAR_FACTOR * self.guessing)
 
 
-def warning(
-    options: TrainOptions, count: int, span: float, training: Answers, validation: Answers | None
-) -> str | None:
+def warning(plan: TrainingPlan, count: int, span: float, training: Answers, validation: Answers | None) -> str | None:
     """`count` and `span` are the number of the training inputs and the width of their range."""
     if training.is_constant or training.is_poor:
-        return f"{_symptom(training, 'training')} {_advice(options, count, span)}"
-    if validation is not None and validation.is_poor:
+        return f"{_symptom(training, 'training')} {_advice(plan, count, span)}"
+    if validation is not None and validation.guessing < 1 and validation.is_poor:  # a single class shows nothing
         return (
             f"{_symptom(validation, 'validation')} It gets {training.accuracy:.0%} of the training inputs right, so "
             "check that both sets are scaled and labelled alike, or train on more inputs."
@@ -65,15 +62,17 @@ def _symptom(answers: Answers, which: str) -> str:
     )
 
 
-def _advice(options: TrainOptions, count: int, span: float) -> str:
-    steps, advice = options.epochs * math.ceil(count / options.batch_size), []
+def _advice(plan: TrainingPlan, count: int, span: float) -> str:
+    options, advice = plan.options, []
     if span > _WIDE_RANGE and options.normalize is None:
         advice.append("Scale the inputs to about 0 to 1, as with the input option divide_by, or set normalize.")
-    if steps < FEW_STEPS:
-        advice.append(f"The run had only {steps} step{'s' * (steps > 1)}: raise epochs, or lower batch_size.")
+    if (taken := steps(options, count)) < FEW_STEPS:
+        advice.append(f"The run had only {taken} step{'s' * (taken > 1)}, so raise epochs.")
+    if plan.tuned:
+        advice.append(f"If you leave out {', '.join(plan.tuned)}, it gets settings that suit a short run.")
     if options.method != "standard":
         advice.append(
-            f"The noise may be too large to learn under: lower epsilon from {options.epsilon:g}, or raise epochs and "
-            "ramp_epochs. A run with the method standard shows what can be learnt without noise."
+            f"The noise may be too large to learn under: lower epsilon from {options.epsilon:g}. "
+            "A run with the method standard shows what can be learnt without noise."
         )
     return " ".join(advice or ["Check that the labels belong to the inputs, or try another learning_rate."])

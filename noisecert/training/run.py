@@ -1,6 +1,7 @@
 """`train`, the library's entry point to training."""
 
 import hashlib
+import logging
 import os
 import zipfile
 from collections.abc import Callable
@@ -19,10 +20,13 @@ from noisecert.readers.data import Dataset
 from noisecert.readers.files import FilePath
 from noisecert.schemas.base import Record
 from noisecert.schemas.inputs import inputs_sha256, numbers
+from noisecert.schemas.short_runs import tuning_given
 from noisecert.schemas.training import Epoch, TrainOptions
 from noisecert.schemas.training_plan import Examples, TrainingPlan, plan_training
 from noisecert.training.export import as_onnx
 from noisecert.training.trainer import Trainer
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Trained:
     onnx: bytes = field(repr=False)
     history: list[Epoch] = field(repr=False)
     notes: list[str]
+    warning: str | None = None
+    """If the model gives one class for everything, or is little better: what to change. It is in `notes` too."""
 
     @cached_property
     def model(self) -> Model:
@@ -45,6 +51,9 @@ class _Run(Record):
     """What a checkpoint file holds beside the trainer's state."""
 
     options: TrainOptions
+    """As they were asked for."""
+    settled: TrainOptions | None = None
+    """As they are run, where a short run's defaults changed them."""
     data_sha256: str
     history: list[Epoch] = []  # noqa: RUF012
 
@@ -66,15 +75,20 @@ def train(
     The other keywords are `TrainOptions`' fields. Accuracies are measured on `validation`: inputs and their labels.
     The file `checkpoint` is written after each epoch, and the same call goes on from it. `on_start` is called with
     the notes, `progress` with each epoch's figures, and `fraction_done` at each step. An exception from them ends it.
+    A model that has not learnt is still returned, with a `warning`, which is also logged.
     """
     parsed, chosen = TrainOptions.parse(options), choose_device(device)
     data = _dataset(inputs, labels)
     plan, examples = plan_training(parsed, data.x, data.labels, data.channels)
     watched = None if validation is None else _validation(plan, validation)
-    trainer = Trainer(plan, examples, watched, chosen)
-    run = _Run(options=parsed, data_sha256=_data_sha256(plan, examples) if checkpoint else "")
+    settled, state = None if plan.options == parsed else plan.options, None
+    run = _Run(options=parsed, settled=settled, data_sha256=_data_sha256(plan, examples) if checkpoint else "")
     if checkpoint and Path(checkpoint).exists():
-        run = _resume(Path(checkpoint), run, trainer)
+        run, state = _resume(Path(checkpoint), run)
+        if run.settled != settled:
+            plan, _ = plan_training(run.settled or parsed, data.x, data.labels, data.channels, is_settled=True)
+    trainer = Trainer(plan, examples, watched, chosen)
+    trainer.restore(state)
     notes = data.notes + plan.notes
     if on_start:
         on_start(notes)
@@ -87,7 +101,9 @@ def train(
                         _save(Path(checkpoint), run, trainer)
             if progress:
                 progress(run.history[epoch - 1])
-    return Trained(as_onnx(plan, trainer.network), run.history, notes)
+    if warning := trainer.warning():
+        _log.warning(warning)
+    return Trained(as_onnx(plan, trainer.network), run.history, [*notes, warning] if warning else notes, warning)
 
 
 def _dataset(inputs: Any, labels: Any) -> Dataset:
@@ -128,7 +144,8 @@ def _save(path: Path, run: _Run, trainer: Trainer) -> None:
         raise InvalidRequestError(f"checkpoint: {path} cannot be written ({error.strerror})") from None
 
 
-def _resume(path: Path, asked: _Run, trainer: Trainer) -> _Run:
+def _resume(path: Path, asked: _Run) -> tuple[_Run, bytes]:
+    """The run and its trainer's state. It keeps the defaults that it began with."""
     try:
         with zipfile.ZipFile(path) as archive:
             saved, state = _Run.model_validate_json(archive.read("run.json")), archive.read("trainer.pt")
@@ -136,12 +153,13 @@ def _resume(path: Path, asked: _Run, trainer: Trainer) -> _Run:
         raise InvalidRequestError(
             f"checkpoint: {path} is not a checkpoint of this version; name another file"
         ) from None
-    changed = [name for name, value in saved.options if value != getattr(asked.options, name) and name != "epochs"]
+    before = saved.settled if saved.settled and tuning_given(asked.options) else saved.options
+    changed = [name for name, value in before if value != getattr(asked.options, name) and name != "epochs"]
     changed += ["inputs or labels"] * (saved.data_sha256 != asked.data_sha256)
     changed += ["epochs"] * (len(saved.history) > asked.options.epochs)
     if changed:
         raise InvalidRequestError(
             f"checkpoint: {path} is of a run with other {', '.join(changed)}; delete it to start again"
         )
-    trainer.restore(state)
-    return asked.model_copy(update={"history": saved.history})
+    settled = saved.settled and saved.settled.model_copy(update={"epochs": asked.options.epochs})
+    return asked.model_copy(update={"settled": settled, "history": saved.history}), state

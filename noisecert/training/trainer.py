@@ -86,7 +86,7 @@ class Trainer:
     def warning(self) -> str | None:
         """What to tell a user who would take the network as it is now, if it has not learnt."""
         span, validation = float(self._x.max() - self._x.min()), self._validation and self._answers(*self._validation)
-        return outcome.warning(self.plan.options, len(self._x), span, self._answers(*self._watched), validation)
+        return outcome.warning(self.plan, len(self._x), span, self._answers(*self._watched), validation)
 
     def step(self, x: Tensor, labels: Tensor, now: Stage, generator: torch.Generator) -> float:
         """Learn from one batch, and give its mean loss."""

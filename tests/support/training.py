@@ -3,6 +3,8 @@
 import numpy as np
 
 FAST = {"hidden": [16], "epochs": 4, "warmup_epochs": 1, "ramp_epochs": 2, "batch_size": 32, "learning_rate": 0.02}
+DROWNED = {**FAST, "epochs": 8, "warmup_epochs": 0, "ramp_epochs": 0, "epsilon": 50, "kappa": 0, "learning_rate": 0.1}
+"""Under this noise, the best that a model can do is to ignore its input."""
 
 
 def blobs(count=300, seed=0):

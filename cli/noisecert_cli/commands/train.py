@@ -1,5 +1,7 @@
 """`noisecert train`."""
 
+import logging
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -46,7 +48,9 @@ def train(
 ) -> None:
     """Train a classifier that certifies, in this process.
 
-    The defaults are the paper's. If the run is interrupted, the same command goes on from its last epoch.
+    The defaults are the paper's, unless the run is short.
+
+    If the run is interrupted, the same command goes on from its last epoch.
     """
     widths = flags.numbers("--hidden", hidden)
     fields = (flags.recipe(recipe) if recipe else {}) | flags.json_object("--options", options)
@@ -73,8 +77,11 @@ def train(
     from noisecert.training import run
 
     def show(figures: Epoch) -> None:
+        if figures.epoch == 1 and not as_json:
+            print_notes([*_legend(figures), _HEADER])
         print(figures.model_dump_json() if as_json else _line(figures), flush=True)
 
+    logging.getLogger(run.__name__).addHandler(logging.NullHandler())  # the warning is printed last, below
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     with progress_bar("Training") as fraction_done:
         trained = run.train(
@@ -84,14 +91,31 @@ def train(
             device=device or "auto",
             progress=show,
             fraction_done=fraction_done,
-            on_start=None if as_json else lambda notes: print_notes([*notes, _HEADER]),
+            on_start=None if as_json else print_notes,
             **fields,
         )
     trained.save(output)
     checkpoint.unlink()
-    if not as_json:
+    if trained.warning:
+        print_notes([] if as_json else [f"Wrote {output}."])
+        print(f"noisecert: warning: {trained.warning}", file=sys.stderr)
+    elif not as_json:
         question = f"--epsilon {parsed.measured_epsilon:g} --q {parsed.test_q:g}"
         print_notes([f"Wrote {output}. For a proof: noisecert certify {output} INPUTS {question}"])
+
+
+def _legend(at: Epoch) -> list[str]:
+    if at.measured_inputs is None:  # the checkpoint of an earlier version does not say
+        return []
+    measured = f"{at.measured_inputs:,} of the training inputs, so new inputs may fare worse"
+    if at.validation_inputs:
+        measured = f"the {at.validation_inputs:,} validation inputs"
+    return [
+        f"The loss is on the {at.training_inputs:,} training inputs, while the noise grows to that line's epsilon.",
+        f"The accuracies are on {measured}.",
+        f"Clean is without noise. Certified is always at epsilon {at.test_epsilon:g} and Q {at.test_q:g}, "
+        "by the training bounds, and is no proof.",
+    ]
 
 
 def _line(at: Epoch) -> str:

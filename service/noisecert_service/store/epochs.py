@@ -73,7 +73,7 @@ class Epochs:
             outdated.update(set(state.outputs.values()) - set(outputs.values()))
             job.history.append(figures)
             if warning:
-                job.notes.append(warning)
+                job.warning, job.notes = warning, [*job.notes, warning]
             state.readable = job.progress.done = len(job.history)
             state.outputs, state.under_way, job.model = outputs, {}, model
             state.update_fraction()

@@ -114,6 +114,18 @@ function certification(job, button) {
   ];
 }
 
+// Epochs that an earlier version ran do not say what they were measured on, so that is taken from the request.
+function epochsLegend({ request, history }) {
+  const at = history.at(-1);
+  const inputs = (count, kind) => `${count?.toLocaleString("en") ?? "the"} ${kind} inputs`;
+  const measured = request.validation ? inputs(at.validation_inputs, "validation") : `${at.measured_inputs?.toLocaleString("en") ?? "up to 1,000"} of the training inputs, so new inputs may fare worse`;
+  const epsilon = Number((at.test_epsilon ?? request.test_epsilon ?? 0.75 * request.epsilon).toPrecision(6));
+  return (
+    `Both accuracies are on ${measured}. The bounded accuracy is always at ε = ${epsilon} and Q = ${request.test_q}, by the training bounds. ` +
+    `It is a guide, and no certificate. The loss is on ${inputs(at.training_inputs, "training")}, while the noise grows to that row's training ε.`
+  );
+}
+
 function training(job, button) {
   const certify = () => {
     useModel(job.model);
@@ -122,12 +134,13 @@ function training(job, button) {
   const save = () => download(`models/${job.model}/file`, job.request.name);
   const rows = job.history.map((at) => [at.epoch, share(at.clean_accuracy), share(at.certified_accuracy), at.loss.toFixed(4), size(at.epsilon)]);
   return [
-    job.model && element("p", { className: "row" }, button("Certify this model", certify, "primary"), button("Download the model", save)),
+    warnings(job.warning ? [job.warning] : []),
+    job.model && element("p", { className: "row" }, button("Certify this model", certify, job.warning ? "" : "primary"), button("Download the model", save)),
     rows.length > 0 &&
       section(
         "Epochs",
-        element("small", {}, "The bounded accuracy is by the training bounds. It is a guide, and no certificate."),
-        table(["Epoch", "Accuracy", "Bounded accuracy", "Loss", "ε"], rows.toReversed()),
+        element("small", {}, epochsLegend(job)),
+        table(["Epoch", "Clean accuracy", "Bounded accuracy", "Loss", "Training ε"], rows.toReversed()),
       ),
   ];
 }

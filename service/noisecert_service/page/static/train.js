@@ -18,8 +18,9 @@ form.onsubmit = (event) => {
       architecture: fields.architecture.value || null,
       epsilon: parseOne(fields.epsilon.value, "ε"),
       epochs: Number(fields.epochs.value),
-      batch_size: Number(fields.batch_size.value),
-      learning_rate: parseOne(fields.learning_rate.value, "The learning rate"),
+      // What is left empty is not sent, so that the server chooses it.
+      batch_size: fields.batch_size.value ? Number(fields.batch_size.value) : undefined,
+      learning_rate: fields.learning_rate.value.trim() ? parseOne(fields.learning_rate.value, "The learning rate") : undefined,
     };
     location.hash = `#/jobs/${(await call("train", { json })).id}`;
   });
