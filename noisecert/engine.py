@@ -57,7 +57,7 @@ def batches(
         yield 0, UnloweredBatch(scorer, torch.tensor(scale, device=device), centre, plan, obstacles)
         return
     prepared = model._prepared(device, scale)
-    runtime = model._classifier.fast_run() if device.type == "cpu" else None
+    runtime = model._fast_run if device.type == "cpu" else None
     is_bounded = any(cell.method not in (*SAMPLED_METHODS, *plan.left_out) for cell in plan.cells)
     step = problems_in_memory(prepared, None if is_bounded else MOST_CARRIED_RIVALS + 1)
     for at in range(0, len(x), step):

@@ -64,6 +64,7 @@ class Model:
         )
         self._copies: dict[torch.device, tuple[Network, Network]] = {}
         self._scorer = cache(self._classifier.scorer)
+        self._fast_run = cache(self._classifier.fast_run)
         self._prepare = lru_cache(maxsize=4)(self._prepare_anew)
 
     @property

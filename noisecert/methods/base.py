@@ -16,7 +16,7 @@ from noisecert.bounds.prepared import Prepared
 from noisecert.bounds.rounding import CLEAN_ERROR
 from noisecert.readers.source import FastRun
 from noisecert.sampling.deviations import NetworkSampler
-from noisecert.sampling.native import NativeSampler, suits_runtime
+from noisecert.sampling.native import NativeSampler, repays_calls, suits_runtime
 from noisecert.sampling.running import RunningSampler
 from noisecert.sampling.sampler import Sampler
 from noisecert.sampling.tolerance import probe_rounding
@@ -66,8 +66,8 @@ class Batch:
     centre: Centre
     plan: Plan
     cost: Cost
-    runtime: FastRun | None = None
-    """The model's own, where it runs on this device."""
+    runtime: Callable[[], FastRun | None] | None = None
+    """Opens the model's own, where that runs on this device."""
 
     def __len__(self) -> int:
         return len(self.centre)
@@ -92,11 +92,11 @@ class Batch:
 
     def sampler(self) -> Sampler:
         careful = NetworkSampler(self.prepared, self.centre, self._rounding, self.plan.options.noise.distribution)
-        if self.runtime is None or not suits_runtime(self.prepared.fast):
+        network = self.prepared.fast
+        runtime = self.runtime() if self.runtime and suits_runtime(network) else None
+        if runtime is None or not repays_calls(runtime, network):
             return careful
-        return NativeSampler(
-            self.runtime, careful, self.prepared, self.centre, self.plan.fewest_samples, self.cost.forward
-        )
+        return NativeSampler(runtime, careful, self.prepared, self.centre, self.plan.fewest_samples, self.cost.forward)
 
     @cached_property
     def _rounding(self) -> Tensor:

@@ -73,7 +73,7 @@ class Classifier:
 
     def fast_run(self) -> FastRun | None:
         """`scores` for sampling a model that was lowered."""
-        if (fast := self._source.fast) is None:
+        if (fast := self._source.fast()) is None:
             return None
         mean, std = (torch.tensor(part, dtype=torch.float32, device="cpu") for part in (self._mean, self._std))
         is_normalised = self._mean.any() or (self._std != 1).any()

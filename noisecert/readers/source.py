@@ -17,11 +17,12 @@ class UnboundableError(Exception):
 
 
 class FastRun(NamedTuple):
-    """The reference runtime on the CPU, for sampling a model that was lowered, and so cannot mix a batch's inputs."""
+    """A model in a runtime on the CPU, without the checks of `Source.run`. It is for sampling one that was lowered."""
 
     scores: Callable[[Tensor, int], Tensor]
     """Of flat float32 inputs, which it may overwrite. It runs about this many at once, on torch's number of threads."""
     is_thread_safe: bool
+    takes_any_batch: bool = True
 
 
 @dataclass(frozen=True)
@@ -42,4 +43,4 @@ class Source:
     sha256: str | None = None
     """Of a model that came from no file."""
     meaning: Meaning = field(default_factory=Meaning)
-    fast: FastRun | None = None
+    fast: Callable[[], FastRun | None] = lambda: None

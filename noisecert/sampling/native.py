@@ -25,12 +25,18 @@ _MOST_CLEAN_ROUNDING = 0.02  # of the lead; past it the runtime may mislead a pi
 _LEAST_CHECKED_DRAWS = 4
 _DRAWS_FOR_EACH_CHECKED = 256  # a checked draw costs about ten others
 _CHEAP_MULTIPLY_ADDS = 4e9
+_LEAST_ENTRIES_IN_A_CALL = 25_000
 _MOST_BLOCK_MULTIPLY_ADDS = 4e9  # so that progress moves, and a settled test ends, within a fraction of a second
 
 
 def suits_runtime(network: Network) -> bool:
     """Dense networks are faster as deviations, since all the inputs share the first layer's output."""
     return not all(isinstance(term.map, Dense) for term in first_terms(network))
+
+
+def repays_calls(runtime: FastRun, network: Network) -> bool:
+    """A small network whose file fixes its batch size spends more time on being called than on computing."""
+    return runtime.takes_any_batch or sum(node.size for node in network.nodes) >= _LEAST_ENTRIES_IN_A_CALL
 
 
 def draws_to_check(samples: int, multiply_adds: int) -> int:

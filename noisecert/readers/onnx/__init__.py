@@ -33,7 +33,7 @@ def read_onnx(content: bytes, options: ModelOptions, data: Mapping[str, bytes]) 
         ends_in_softmax=head.ends_in_softmax,
         decision=head.decision,
         notes=[*head.notes, *runtime.notes],
-        fast=FastRun(runtime.run_fast, is_thread_safe=True),
+        fast=partial(FastRun, runtime.run_fast, is_thread_safe=True, takes_any_batch=runtime.takes_any_batch),
         on_device=partial(on_device, model, runtime, head),
         meaning=find_meaning(model, head, runtime.signature.declared.name, runtime.input_shape),
     )

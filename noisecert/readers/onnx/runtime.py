@@ -1,8 +1,7 @@
 """onnxruntime as the reference: it says what the model takes, and what its scores are."""
 
 import math
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -16,7 +15,7 @@ from noisecert.network.builder import Shape
 from noisecert.readers.onnx import precision
 from noisecert.readers.onnx.contents import every
 from noisecert.readers.onnx.head import Head
-from noisecert.readers.onnx.session import NoKernelError, NoRoomError, Session, extract
+from noisecert.readers.onnx.session import NoKernelError, NoRoomError, Session, Sessions, extract
 from noisecert.readers.onnx.signature import find_signature
 from noisecert.schemas.base import Floats
 
@@ -39,8 +38,10 @@ class Runtime:
         self.notes: list[str] = []
         self._head = head
         watched = list(dict.fromkeys([head.scores, *head.flattenings, *head.tensors_to_check]))
-        self._extract = partial(extract, model, [self.signature.declared], watched)
-        self._open(graph := self._extract())
+        extracted = partial(extract, model, [self.signature.declared], watched)
+        graph = extracted()
+        self._open(graph)
+        self._sessions = Sessions(partial(_reopen, extracted, precision.NOTE in self.notes), self._session)
         shape = self.signature.shape
         tensors = dict(zip(watched, self._session.run(watched, self._feed(np.zeros(shape))), strict=True))
         scores = head.read(tensors[head.scores])
@@ -78,7 +79,7 @@ class Runtime:
 
     def run_fast(self, x: Tensor, rows: int) -> Tensor:
         """`run`, as `FastRun` describes it."""
-        session, step = self._fast_session(), rows if self.takes_any_batch else self.batch or 1
+        session, step = self._sessions.for_this_thread(), rows if self.takes_any_batch else self.batch or 1
         inputs = x.numpy() if self.takes_any_batch else _filled(x.numpy(), len(x) + -len(x) % step)
         try:
             parts = [
@@ -88,17 +89,6 @@ class Runtime:
             return torch.from_numpy(self.run(x.numpy()))
         return torch.from_numpy(np.concatenate([part.reshape(-1, self.outputs) for part in parts])[: len(x)])
 
-    def _fast_session(self) -> Session:
-        """Several callers with a thread each are faster than one that splits every layer between threads."""
-        threads = torch.get_num_threads()
-        with self._opening:
-            if threads not in self._sessions:
-                graph = self._extract()
-                if precision.NOTE in self.notes:
-                    precision.narrow(graph)
-                self._sessions[threads] = Session(graph, threads)
-            return self._sessions[threads]
-
     def _open(self, graph: onnx.ModelProto) -> None:
         try:
             self._session = Session(graph, torch.get_num_threads())
@@ -106,8 +96,6 @@ class Runtime:
             precision.narrow(graph)
             self._session = Session(graph, torch.get_num_threads())
             self.notes.append(precision.NOTE)
-        self._opening = threading.Lock()
-        self._sessions = {torch.get_num_threads(): self._session}
         self._name = graph.graph.input[0].name
         self._dtype = helper.tensor_dtype_to_np_dtype(graph.graph.input[0].type.tensor_type.elem_type)
 
@@ -174,6 +162,13 @@ class Runtime:
 
     def _feed(self, x: Floats) -> dict[str, np.ndarray]:
         return {self._name: x.astype(self._dtype, copy=False).reshape(-1, *self.signature.shape[1:])}
+
+
+def _reopen(extracted: Callable[[], onnx.ModelProto], is_narrowed: bool, threads: int) -> Session:
+    graph = extracted()
+    if is_narrowed:
+        precision.narrow(graph)
+    return Session(graph, threads)
 
 
 def _filled(x: Floats, rows: int) -> Floats:

@@ -2,12 +2,13 @@
 
 import re
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 import onnx
 import onnxruntime
+import torch
 from google.protobuf.message import EncodeError
 from onnx import helper
 
@@ -48,6 +49,7 @@ def extract(model: onnx.ModelProto, inputs: Sequence[onnx.ValueInfoProto], outpu
 
 class Session:
     def __init__(self, model: onnx.ModelProto, threads: int = 1) -> None:
+        self.threads = threads
         self._loops = _make_loops_stoppable(model)
         try:
             content = model.SerializeToString()
@@ -83,6 +85,22 @@ class Session:
             return list(self._session.run(outputs, feeds, options))
         finally:
             timer.cancel()
+
+
+class Sessions:
+    """One graph's sessions, by their threads. Callers with a thread each are faster than one caller with them all."""
+
+    def __init__(self, open_with: Callable[[int], Session], opened: Session | None = None) -> None:
+        self._open_with, self._lock = open_with, threading.Lock()
+        self._by_threads = {} if opened is None else {opened.threads: opened}
+
+    def for_this_thread(self) -> Session:
+        """The one with as many threads as torch has here."""
+        threads = torch.get_num_threads()
+        with self._lock:
+            if threads not in self._by_threads:
+                self._by_threads[threads] = self._open_with(threads)
+            return self._by_threads[threads]
 
 
 def _register_arena(size: int) -> None:

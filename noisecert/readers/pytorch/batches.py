@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -43,9 +43,6 @@ class Batches:
 
     def run(self, x: Floats) -> Floats:
         return self(torch.tensor(x)).numpy()
-
-    def run_fast(self, x: Tensor, rows: int) -> Tensor:
-        return replace(self, most=min(self.most, max(1, rows // self.multiple) * self.multiple))(x)
 
     def probes(self, count: int) -> Tensor:
         """Each is of another size, so that a batch's statistics differ from any one's."""

@@ -11,12 +11,13 @@ from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import Shape
 from noisecert.network.memory import memory_budget
 from noisecert.readers.pytorch.batches import CPU, Batches, stacked
+from noisecert.readers.pytorch.fast import fast_run
 from noisecert.readers.pytorch.head import find_head, is_probability
 from noisecert.readers.pytorch.lowering import lower
 from noisecert.readers.pytorch.meaning import find_meaning
 from noisecert.readers.pytorch.program import Program
 from noisecert.readers.pytorch.survey import survey
-from noisecert.readers.source import FastRun, Source
+from noisecert.readers.source import Source
 from noisecert.schemas.limits import MAX_UNPACKED_BYTES
 from noisecert.schemas.model import ModelOptions
 
@@ -56,7 +57,7 @@ def program_source(program: Program, options: ModelOptions, notes: Sequence[str]
         notes=[*notes, *head.notes],
         on_device=batches,
         meaning=find_meaning(program, head),
-        fast=FastRun(on_cpu.run_fast, is_thread_safe=False),
+        fast=partial(fast_run, body, found, on_cpu, has_batch_axis=batch is not None),
     )
 
 

@@ -17,6 +17,7 @@ from noisecert.sampling.native import NativeSampler, draws_to_check
 from tests.support import graphs
 from tests.support.known import threads
 from tests.support.samplers import sampler_of
+from tests.support.torch_files import saved
 
 SHAPE = (2, 9, 9)
 
@@ -58,9 +59,17 @@ def ask(model, x, **options):
     return noisecert.certify(model, x, methods="monte-carlo", **options).results
 
 
-@pytest.mark.parametrize("kind", ["free batch", "batch of 1", "batch of 7", "module", "normalised", "argmin"])
-def test_the_runtime_loses_what_the_deviations_do(kind, onnx_file, images):
-    source = {"batch of 1": in_batches_of(1, onnx_file), "batch of 7": in_batches_of(7, onnx_file), "module": network()}
+@pytest.mark.parametrize(
+    "kind", ["free batch", "batch of 1", "batch of 7", "module", "module in torch", "normalised", "argmin"]
+)
+def test_the_runtime_loses_what_the_deviations_do(kind, onnx_file, images, monkeypatch):
+    monkeypatch.setattr(base, "repays_calls", lambda *_: True)
+    source = {
+        "batch of 1": in_batches_of(1, onnx_file),
+        "batch of 7": in_batches_of(7, onnx_file),
+        "module": saved(network()),
+        "module in torch": saved(network().insert(1, nn.ELU())),
+    }
     options = {"normalised": {"normalize": {"mean": [0.4, 0.6], "std": [0.2, 0.3]}}, "argmin": {"decision": "argmin"}}
     model = noisecert.load(source.get(kind, onnx_file), input_shape=SHAPE, **options.get(kind, {}))
     for noise in ({}, {"distribution": "gaussian", "scale": [0.5, 2], "clip": [0, 1]}):
@@ -159,3 +168,8 @@ def test_a_slice_of_the_sampled_soundness_run_has_no_violation(kind, seed):
     counts = soundness.tally(kind, seed, torch.device("cpu"), least_q=1e-2, methods=["monte-carlo"])
     assert counts["certificates"] >= 8
     assert counts["violations"] == 0
+
+
+def test_a_small_network_that_takes_one_input_at_a_time_is_sampled_as_deviations(onnx_file, images):
+    samplers = [sampler_of(noisecert.load(content), images) for content in (onnx_file, in_batches_of(1, onnx_file))]
+    assert [isinstance(sampler, NativeSampler) for sampler in samplers] == [True, False]

@@ -1,0 +1,66 @@
+"""The usual image layers are sampled in onnxruntime, and any others in torch. Both give the module's scores."""
+
+import pytest
+import torch
+from torch import nn
+
+import noisecert
+from tests.support.torch_files import SHAPE, Custom, exported, inputs
+
+
+def classifier(*branches):
+    def features(layers, x):
+        return torch.cat([layer(x).flatten(1) for layer in layers], 1)
+
+    size = features([branch.eval() for branch in branches], torch.zeros(1, *SHAPE)).numel()
+    return Custom(lambda m, x: m.last(features(m.layers, x)), layers=nn.ModuleList(branches), last=nn.Linear(size, 3))
+
+
+def plain(function):
+    return Custom(lambda _, x: function(x))
+
+
+def residual(module, x):
+    out = module.main(x)
+    out += x
+    return out.relu_().view(x.size(0), -1)
+
+
+USUAL = [
+    Custom(residual, main=nn.Sequential(nn.Conv2d(2, 2, 3, 1, 1, bias=False), nn.BatchNorm2d(2), nn.ReLU(True))),
+    Custom(lambda m, x: (x - m.mean) / 0.3 * 2, mean=nn.Parameter(torch.zeros(1, 2, 1, 1))),
+    nn.Conv2d(2, 4, (3, 2), (2, 1), (1, 0), groups=2),
+    nn.Conv2d(2, 2, 2, padding="same", dilation=(1, 3)),
+    nn.Conv2d(2, 2, 3, padding="valid"),
+    nn.BatchNorm2d(2, affine=False),
+    *(nn.MaxPool2d(3, 2, 1), nn.MaxPool2d(2, 1, dilation=2)),
+    *(nn.AvgPool2d(3, 2, 1), nn.AvgPool2d(3, 2, 1, count_include_pad=False)),
+    *(nn.AdaptiveAvgPool2d(1), nn.AdaptiveAvgPool2d((2, 3)), plain(lambda x: x.mean((2, -1)))),
+    *(nn.ReLU6(), nn.LeakyReLU(0.2), nn.Hardtanh(-0.5, 2), nn.Sigmoid(), nn.Tanh(), nn.Dropout(), nn.Linear(6, 2)),
+    plain(lambda x: -x.clamp(min=-1).abs()),
+]
+OTHERS = {
+    "another activation": nn.ELU(),
+    "an overhanging pool": nn.MaxPool2d(3, 2, ceil_mode=True),
+    "a weighted sum": plain(lambda x: torch.add(x, x.relu(), alpha=2)),
+    "a mean over the batch axis": plain(lambda x: x + x.relu().mean(0, keepdim=True)),
+    "channels on the batch axis": plain(lambda x: x.view(2, 1, 6, 6).relu().view(1, -1)),
+}
+
+
+def fast_run_with_the_modules_scores(module, **form):
+    fast, x = noisecert.load(exported(module, **form))._fast_run(), torch.from_numpy(3 * inputs(7))
+    expected = torch.cat([module(each[None]) for each in x]).detach().numpy()
+    assert fast.scores(x.flatten(1).clone(), 3).numpy() == pytest.approx(expected, rel=1e-4, abs=1e-4)
+    return fast
+
+
+@pytest.mark.filterwarnings("ignore:Using padding")
+@pytest.mark.parametrize("batch", [1, 3, "free"])
+def test_the_usual_layers_run_in_onnxruntime(batch):
+    assert fast_run_with_the_modules_scores(classifier(*USUAL), batch=batch).is_thread_safe
+
+
+@pytest.mark.parametrize("case", OTHERS)
+def test_any_other_step_leaves_the_model_in_torch(case):
+    assert not fast_run_with_the_modules_scores(classifier(OTHERS[case])).is_thread_safe
