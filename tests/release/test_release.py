@@ -2,6 +2,7 @@
 
 import base64
 import csv
+import hashlib
 import json
 from io import BytesIO, StringIO
 from pathlib import Path
@@ -13,8 +14,9 @@ import noisecert
 from tests.release.checkout import run_with_release
 from tests.release.names import names
 from tests.release.record import TRAINING, X, Y, model
+from tests.support.damage import damage
 from tests.support.input_files import npz
-from tests.support.server import WAIT
+from tests.support.server import WAIT, problem
 from tests.support.training import FAST
 
 HERE = Path(__file__).parent
@@ -136,6 +138,20 @@ def test_its_uploads_keep_their_ids_and_still_serve(restored, http):
         assert_same_rows(job["results"], earlier[name]["results"])
         assert job["provenance"]["inputs_sha256"] == earlier[name]["provenance"]["inputs_sha256"]
         http.delete(f"/jobs/{job['id']}")
+
+
+def test_its_blobs_are_checked_and_mended_too(restored, server, http):
+    content, blobs = http.get(f"{PATHS['model']}/file").content, server.folder / "blobs"
+    damage(blobs / BEFORE["model"]["sha256"])
+    damage(blobs / hashlib.sha256(X.tobytes()).hexdigest())
+    assert "the model is damaged" in problem(http.get(f"{PATHS['model']}/file"), 424)
+    assert http.post("/models", files={"file": ("highest.onnx", content)}).json()["id"] == BEFORE["model"]["id"]
+    request = STORE["requests"]["unfinished"]["json"]
+    assert "the dataset is damaged" in problem(http.post("/certify", json=request), 424)
+    http.post("/datasets", files={"file": ("blobs.npz", npz(x=X, y=Y))}).raise_for_status()
+    job = http.post("/certify", json=request, headers=WAIT).json()
+    assert_same_rows(job["results"], AFTER["unfinished"]["results"])
+    http.delete(f"/jobs/{job['id']}")
 
 
 @pytest.mark.parametrize("name", STORE["requests"])

@@ -19,6 +19,7 @@ function sizeOf({ kind, progress, subject }) {
 
 // That a job succeeded says only that it ran, so its verdict stands beside that.
 function outcomeOf(job) {
+  if (job.warning) return [status(job.status), ": ", element("span", { className: "unsafe" }, "the model has not learnt")];
   const counts = Object.entries(job.verdict ?? {}).filter(([, count]) => count);
   const words = counts.map(([name, count]) => `${count.toLocaleString("en")} ${name}`).join(", ") || (toneOf(job) && "not safe");
   return [status(job.status), words && [": ", element("span", { className: toneOf(job) }, words)]];
