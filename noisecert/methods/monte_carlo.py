@@ -20,6 +20,11 @@ from noisecert.search import round_digits
 
 _Place = tuple[int, int]  # of a cell, and of an input
 _STAGES = (0.0, 0.35, 0.9, 1.0)  # roughly where the pilot and each confirmation start and end, for progress
+_WITHIN_ROUNDING = Finding(
+    "unknown",
+    reason="many draws come so near to changing the class that rounding hides whether they do",
+    remedies=("a smaller epsilon",),
+)
 
 
 class MonteCarlo:
@@ -115,13 +120,15 @@ class _Run:
             enough = max(
                 failures_to_refute(cell.q, samples, self._error), failures_allowed(cell.q, samples, self._error) + 1
             )
-        return Trial(index, cell.epsilon or 0.0, samples, enough)
+        return Trial(index, cell.epsilon or 0.0, samples, enough, refutes=cell.q is not None)
 
     def _judge(self, q: float | None, trial: Trial, count: Count) -> Finding:
         if self._sampler.is_too_rough(trial.input, trial.epsilon):
             return TOO_ROUGH
+        if count.failures - count.doubtful >= trial.enough:
+            return self._finding("refuted", Count(trial.enough, count.samples))
         if count.failures >= trial.enough:
-            return self._refutation(trial, count)
+            return _WITHIN_ROUNDING
         upper = upper_bound(count.failures, count.samples, self._error)
         if q is None and upper < 1:
             return replace(self._finding("certified", count), q=upper)
@@ -132,13 +139,6 @@ class _Run:
         reason = "the failure rate is too near q to tell"
         return self._finding("unknown", count, reason, (MORE_SAMPLES, "a smaller epsilon"))
 
-    def _refutation(self, trial: Trial, count: Count) -> Finding:
-        """Near a tie, many draws count as failures only for being within rounding of one. They refute nothing."""
-        if self._sampler.is_nearly_tied(trial.input):
-            trial = trial._replace(beyond_doubt=True)
-            count = count_failures(self._sampler, [trial], Stream(self._seed, PILOT + 1))[trial]
-        return self._finding("refuted", count) if count.failures >= trial.enough else TOO_CLOSE
-
     def _finding(
         self, status: Status, count: Count, reason: str | None = None, remedies: tuple[str, ...] = ()
     ) -> Finding:
@@ -148,7 +148,10 @@ class _Run:
             confidence=self._plan.options.confidence,
             samples=count.samples,
             failures=count.failures,
-            interval=(lower_bound(*count, tail), upper_bound(*count, tail)),
+            interval=(
+                lower_bound(count.failures, count.samples, tail),
+                upper_bound(count.failures, count.samples, tail),
+            ),
             reason=reason,
             remedies=remedies,
         )

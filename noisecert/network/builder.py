@@ -21,6 +21,7 @@ from noisecert.schemas.limits import MAX_TENSOR_ELEMENTS
 
 Shape = tuple[int, ...]
 NOTHING = -1
+_CANCELLED = 4  # an offset this many times the bias that is left of it has cancelled
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,8 @@ class Traced:
 
     shape: Shape
     affine: Affine
+    offset: float = 0.0
+    """Roughly the largest offset that was folded into `affine`, in its units. It may since have cancelled."""
 
     @property
     def size(self) -> int:
@@ -60,6 +63,8 @@ class Builder:
         self._nodes: list[Node] = [Input(checked_size(input_shape))]
         self._placed: dict[Affine, int] = {}
         self._shapes: dict[int, Shape] = {}
+        self._folded_offsets: dict[int, float] = {}
+        self._identities: dict[int, tuple[Scale, Tensor]] = {}
         self.input = self._read(INPUT, tuple(input_shape))
 
     def apply(self, linear: LinearMap, x: Traced, shape: Sequence[int]) -> Traced:
@@ -69,10 +74,10 @@ class Builder:
         fused = [(term.source, fuse(linear, term.map)) for term in x.affine.terms if may_fuse]
         terms = tuple(Term(source, map_) for source, map_ in fused if map_ is not None)
         if len(terms) == len(x.affine.terms):
-            bias = linear.apply(x.affine.bias[None])[0]
+            bias, offset = linear.apply(x.affine.bias[None])[0], x.offset and x.offset * _largest(linear.weight)
         else:
-            terms, bias = (Term(self._place(x), linear),), x.affine.bias.new_zeros(linear.out_size)
-        return Traced(tuple(shape), Affine(linear.out_size, terms, bias))
+            terms, bias, offset = (Term(self._place(x), linear),), x.affine.bias.new_zeros(linear.out_size), 0.0
+        return Traced(tuple(shape), Affine(linear.out_size, terms, bias), offset)
 
     def select(self, x: Traced, positions: Indices) -> Traced:
         """The entries of `x` at `positions`, with 0 where that is `NOTHING`."""
@@ -89,15 +94,18 @@ class Builder:
 
     def shift(self, x: Traced, offset: ArrayLike) -> Traced:
         x = self._broadcast(x, np.shape(offset))
-        affine = self._latest(x)
-        return Traced(x.shape, replace(affine, bias=affine.bias + as_tensor(offset).expand(x.shape).flatten()))
+        affine, added = self._latest(x), as_tensor(offset)
+        bias = affine.bias + added.expand(x.shape).flatten()
+        return Traced(x.shape, replace(affine, bias=bias), max(x.offset, _largest(added)))
 
     def add(self, x: Traced, y: Traced) -> Traced:
         x, y = self._broadcast(x, y.shape), self._broadcast(y, x.shape)
         left, right = self._latest(x), self._latest(y)
         if len(left.terms) + len(right.terms) > 4:  # a tensor added to itself would double them each time
             left, right = (self._read(self._place(part), part.shape).affine for part in (x, y))
-        return Traced(x.shape, Affine(x.size, left.terms + right.terms, left.bias + right.bias))
+        return Traced(
+            x.shape, Affine(x.size, left.terms + right.terms, left.bias + right.bias), max(x.offset, y.offset)
+        )
 
     def concatenate(self, parts: Sequence[Traced | np.ndarray], axis: int) -> Traced:
         def spread(chosen: int, values: np.ndarray, rest: int) -> np.ndarray:
@@ -140,7 +148,9 @@ class Builder:
                 needed.update(sources(self._nodes[index]))
         renumbered = {old: new for new, old in enumerate(sorted(needed))}
         shapes = {renumbered[index]: shape for index, shape in self._shapes.items() if index in needed}
-        return with_stencils([_renumber(self._nodes[index], renumbered) for index in renumbered], shapes)
+        network = with_stencils([_renumber(self._nodes[index], renumbered) for index in renumbered], shapes)
+        folded = {renumbered[index]: offset for index, offset in self._folded_offsets.items() if index in needed}
+        return replace(network, folded_offsets=folded)
 
     def _broadcast(self, x: Traced, other: Shape) -> Traced:
         shape = np.broadcast_shapes(x.shape, other)
@@ -154,8 +164,11 @@ class Builder:
 
     def _read(self, index: int, shape: Shape) -> Traced:
         size = self._nodes[index].size
-        zeros = torch.zeros(size, dtype=torch.float64)
-        return Traced(shape, Affine(size, (Term(index, Scale.by(zeros + 1)),), zeros))
+        if size not in self._identities:  # an image network reads many large nodes of one size
+            zeros = torch.zeros(size, dtype=torch.float64)
+            self._identities[size] = Scale.by(zeros + 1), zeros
+        identity, zeros = self._identities[size]
+        return Traced(shape, Affine(size, (Term(index, identity),), zeros))
 
     def _place(self, x: Traced) -> int:
         if x.affine not in self._placed:
@@ -163,9 +176,15 @@ class Builder:
             if not all(values.isfinite().all() for values in numbers):
                 raise ModelRefusedError("its weights hold NaN or infinity, or it divides by zero")
             self._shapes[len(self._nodes)] = x.shape
+            if x.offset > _CANCELLED * _largest(x.affine.bias):
+                self._folded_offsets[len(self._nodes)] = x.offset
             self._nodes.append(x.affine)
             self._placed[x.affine] = len(self._nodes) - 1
         return self._placed[x.affine]
+
+
+def _largest(values: Tensor) -> float:
+    return float(values.abs().max()) if values.numel() else 0.0
 
 
 def _renumber(node: Node, numbers: dict[int, int]) -> Node:

@@ -17,11 +17,10 @@ class UnboundableError(Exception):
 
 
 class FastRun(NamedTuple):
-    """A model in a runtime on the CPU, without the checks of `Source.run`. It is for sampling one that was lowered."""
+    """A lowered model in onnxruntime, for sampling. Threads may share it, and no input of a batch affects another."""
 
     scores: Callable[[Tensor, int], Tensor]
     """Of flat float32 inputs, which it may overwrite. It runs about this many at once, on torch's number of threads."""
-    is_thread_safe: bool
     takes_any_batch: bool = True
 
 

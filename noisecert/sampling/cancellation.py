@@ -1,32 +1,92 @@
-"""Finds noise that cancels inside a network, where a shut gate may keep the loss out of the scores."""
+"""Finds rounding inside a network that a shut gate keeps out of the scores, until a rare draw opens it."""
 
+import torch
 from torch import Tensor
 
 from noisecert.network.activations import RELU
 from noisecert.network.graph import Network, Nonlinear
 
-_MOST_LOST = 2.0**-12  # thousands of times what a sum loses without cancelling
+_MOST_LOST = 2.0**-12  # of a neuron's own range: thousands of times what a sum loses without cancelling
+_NEARLY_OPEN = 64  # with many more, errors that open gates would feed on themselves in a deep network
+_FLOAT32_STEP = 2.0**-23
+_OF_USUAL_SIZE = 0.25
+WIDE_LAYER = 2**14
 
 
-def through_open_gates(
-    network: Network, clean: dict[int, Tensor], moved: dict[int, Tensor], exact: dict[int, Tensor]
+class Cancellation:
+    """Gathers, over blocks of draws, the errors that are large for their neuron's range."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._ranges: dict[int, Tensor] = {}
+        self._suspects: list[dict[int, tuple[Tensor, Tensor]]] = []
+
+    def add(self, errors: dict[int, Tensor], sizes: dict[int, Tensor]) -> None:
+        """For each activation's source: its `[draws, neurons]` errors, and the size that each neuron reached."""
+        suspects = {}
+        for source, error in errors.items():
+            size = _at_least_usual(sizes[source])
+            self._ranges[source] = torch.maximum(size, self._ranges.get(source, size))
+            neurons = (error.abs().amax(0) > _MOST_LOST * self._ranges[source]).nonzero()[:, 0]
+            suspects[source] = neurons, error[:, neurons]
+        self._suspects.append(suspects)
+
+    def through_open_gates(self, block: int) -> Tensor | None:
+        """A block's errors in the scores, if every activation passed on what was lost. None if nothing was.
+
+        Ordinary rounding is left out, since with every gate open it would grow exponentially with depth.
+        """
+
+        def through(node: Nonlinear, carried: Tensor | None) -> Tensor | None:
+            neurons, errors = self._suspects[block][node.source]
+            is_lost = errors.abs().amax(0) > _MOST_LOST * self._ranges[node.source][neurons]
+            if not is_lost.any():
+                return carried
+            lost = errors.new_zeros(len(errors), node.size).index_copy_(1, neurons, errors * is_lost)
+            return lost if carried is None else lost.add_(carried)
+
+        return self._network.carry(lambda _, carried: carried, through)
+
+
+def _at_least_usual(sizes: Tensor) -> Tensor:
+    """In a wide layer some neurons hardly move. An error that is ordinary for the layer is no cancellation."""
+    if len(sizes) < WIDE_LAYER:
+        return sizes
+    some = sizes[:: len(sizes) // WIDE_LAYER | 1]
+    return sizes.clamp(min=some.masked_fill(some == 0, torch.nan).nanmedian().nan_to_num(0) * _OF_USUAL_SIZE)
+
+
+def through_one_gate(
+    network: Network, errors: dict[int, Tensor], values: dict[int, Tensor], offsets: dict[int, float]
 ) -> Tensor | None:
-    """The scores' errors, if the activations passed on what cancellation loses. None if nothing is lost.
+    """The scores' errors if each shut ReLU passed on its own error, however small, to gates that stay as they are.
 
-    The tensors are of the activations' sources: their `clean` values, how far float32 `moved` them, and their `exact`
-    values. An error counts as lost where it is large for its neuron's range. It passes a ReLU unless that is shut by
-    thousands of times as much, which the error could hardly change. Without those two exceptions, ordinary rounding
-    would grow exponentially with depth.
+    A later gate passes a part of an error if it is shut by only some tens of times that error. Rounding at each
+    of the `offsets` is added to its node.
     """
+    if not errors:
+        return None
+    like = next(iter(errors.values()))
+
+    def with_offset(index: int, carried: Tensor | None) -> Tensor | None:
+        if index not in offsets:
+            return carried
+        own = _uneven_shares(network.nodes[index].size, like) * (_FLOAT32_STEP * offsets[index])
+        return own.repeat(len(like), 1) if carried is None else carried.add_(own)
 
     def through(node: Nonlinear, carried: Tensor | None) -> Tensor | None:
-        value = exact[node.source]
-        deviation = value - clean[node.source]
-        error = (moved[node.source] - deviation).float()
-        is_lost = error.abs().amax(0) > _MOST_LOST * deviation.abs_().amax(0)
-        if carried is None and not is_lost.any():
-            return None
-        error = error.mul_(is_lost) if carried is None else error.mul_(is_lost).add_(carried)
-        return error.mul_(value >= error.abs().div_(-_MOST_LOST)) if node.activation is RELU else error
+        value, error = values[node.source], errors[node.source]
+        if node.activation is not RELU:
+            return error if carried is None else error + carried
+        is_shut = value < 0
+        if carried is None:
+            return error * is_shut
+        nearly_open = (value >= carried.abs().mul_(-_NEARLY_OPEN)) * _uneven_shares(node.size, like)
+        return torch.where(is_shut, nearly_open.mul_(carried).add_(error), carried)
 
-    return network.carry(lambda index, carried: carried, through)
+    return network.carry(with_offset, through)
+
+
+def _uneven_shares(count: int, like: Tensor) -> Tensor:
+    """Between 0 and 1. Equal ones would let an error cancel against its own negative."""
+    return torch.arange(1, count + 1, dtype=like.dtype, device=like.device).mul_(0.618034).frac_()

@@ -1,4 +1,4 @@
-"""Samples a lowered network through the model's own runtime, which has the fastest convolutions and pools.
+"""Samples a lowered network through onnxruntime, which has the fastest convolutions and pools.
 
 The runtime adds the noise to the clean values in float32, and that can round it away. Each input and size of noise is
 checked for this, and where the check fails, its draws go through the slower sampler of deviations.
@@ -52,7 +52,7 @@ class NativeSampler(Sampler):
         """`samples` are the draws of the shortest test, and `cost` the multiply-adds of one."""
         super().__init__(centre, careful.tolerance)
         self._runtime, self._careful, self._prepared, self._centre = runtime, careful, prepared, centre
-        self._check = replace(careful.check, draws=draws_to_check(samples, cost))
+        self._check = replace(careful.check, draws=draws_to_check(samples, cost), rounds_clean_values=True)
         self._slacks: dict[tuple[int, float], float] = {}
         self._careful_lanes = threading.Semaphore(max(1, careful.lanes))  # no more of them fit the memory
         self._x, self._gaps = centre.x.float(), centre.gaps.float()[..., None]
@@ -65,7 +65,7 @@ class NativeSampler(Sampler):
         self._rows = max(2, careful.block)  # even the largest networks run faster in pairs than alone
         most = min(CACHED_NUMBERS // prepared.fast.inputs, int(_MOST_BLOCK_MULTIPLY_ADDS // cost))
         self.block = self._rows * max(1, most // self._rows)
-        self.lanes = torch.get_num_threads() if runtime.is_thread_safe else 1
+        self.lanes = torch.get_num_threads()
 
     @property
     def scouts(self) -> int:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from noisecert.bounds.centre import Centre
 from noisecert.bounds.prepared import Prepared
-from noisecert.sampling.cancellation import through_open_gates
+from noisecert.sampling.cancellation import WIDE_LAYER, Cancellation, through_one_gate
 from noisecert.sampling.draws import PILOT, Stream
 from noisecert.schemas.request import Distribution
 
@@ -36,11 +36,23 @@ class RoundingCheck:
     distribution: Distribution
     block: int
     draws: int = CHECKED_DRAWS
+    rounds_clean_values: bool = False
+    """Whether the sampler's float32 holds whole values, and not only their deviations."""
 
     def slack(self, run: Callable[[Tensor, int, float], Rounded], index: int, epsilon: float) -> float:
         """How far `run` may move a loss that is near 1. It is given unscaled draws, the input and epsilon."""
-        errors = [self._errors(part, run(part.float(), index, epsilon), index, epsilon) for part in self._blocks]
-        return _SLACK_FACTOR * float(torch.cat(errors).nan_to_num(torch.inf).max())
+        cancellation, leads = Cancellation(self.prepared.fast), self.leads[index]
+        compared = [
+            self._compare(part, run(part.float(), index, epsilon), index, epsilon, cancellation)
+            for part in self._blocks
+        ]
+        shares = []
+        for block, (exact, errors) in enumerate(compared):
+            if (hidden := cancellation.through_open_gates(block)) is not None:
+                errors = torch.maximum(errors, self.centre.margins(hidden, index).abs() / leads)
+            # A loss far from 1, or one beside a far larger loss, can bear a larger error.
+            shares.append((errors / torch.maximum(exact.abs(), exact.amax(0)).clamp(min=1)).amax(0))
+        return _SLACK_FACTOR * float(torch.cat(shares).nan_to_num(torch.inf).max())
 
     @cached_property
     def _blocks(self) -> tuple[Tensor, ...]:
@@ -51,17 +63,27 @@ class RoundingCheck:
         stretch = torch.linspace(1, _STRETCH, len(draws), dtype=torch.float64, device=device)
         return tuple((draws.to(device) * stretch[:, None]).split(self.block))
 
-    def _errors(self, draws: Tensor, rounded: Rounded, index: int, epsilon: float) -> Tensor:
-        """How far these draws' losses to each rival are from float64's, or would be with every gate open."""
+    def _compare(
+        self, draws: Tensor, rounded: Rounded, index: int, epsilon: float, cancellation: Cancellation
+    ) -> tuple[Tensor, Tensor]:
+        """These draws' losses to each rival in float64, and the sampler's errors in them."""
         centre, network, leads = self.centre, self.prepared.exact, self.leads[index]
         noise = draws * self.prepared.exact_scale * epsilon
         if centre.room is not None:
             noise.clamp_(-centre.room[index, 0], centre.room[index, 1])
         values = network.some_values(noise.add_(centre.x[index]), {*rounded.moved, network.output})
         exact = (centre.margins(values[network.output], index) + centre.gaps[index, :, None]) / leads
-        errors = (rounded.losses - exact).abs()
-        clean = {source: centre.values[source][index] for source in rounded.moved}
-        if (hidden := through_open_gates(self.prepared.fast, clean, rounded.moved, values)) is not None:
-            errors = torch.maximum(errors, centre.margins(hidden, index).abs() / leads)
-        # A loss far from 1, or one beside a far larger loss, can bear a larger error.
-        return (errors / torch.maximum(exact.abs(), exact.amax(0)).clamp(min=1)).amax(0)
+        errors, inner, sizes = (rounded.losses - exact).abs(), {}, {}
+        for source in list(rounded.moved):
+            deviation = values[source] - centre.values[source][index]
+            inner[source] = (rounded.moved.pop(source) - deviation).float()
+            values[source], sizes[source] = values[source].float(), deviation.abs_().amax(0).float()
+            if self.rounds_clean_values:  # a neuron that hardly moves still rounds in proportion to its value
+                sizes[source] = torch.maximum(sizes[source], values[source].abs().amax(0))
+        cancellation.add(inner, sizes)
+        # A sampler of deviations has little other rounding, unless its wide layers were excused some cancellation.
+        if self.rounds_clean_values or network.widest >= WIDE_LAYER:
+            offsets = network.folded_offsets if self.rounds_clean_values else {}
+            if (hidden := through_one_gate(self.prepared.fast, inner, values, offsets)) is not None:
+                errors = torch.maximum(errors, centre.margins(hidden, index).abs() / leads)
+        return exact, errors

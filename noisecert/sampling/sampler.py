@@ -18,6 +18,7 @@ from noisecert.sampling.lanes import side_by_side
 _Result = TypeVar("_Result")
 _Losses = Callable[[Tensor, int, float | Tensor], Tensor]
 _MOST_SLACK = 0.01
+_NEGLIGIBLE_DOUBT = 1e-4
 
 CACHED_NUMBERS = 2**18
 """How many float32 numbers one step should work on, so that they are still in a core's cache for the next."""
@@ -34,7 +35,7 @@ class Sampler(ABC):
         self.device, self.tolerance = centre.x.device, tolerance
         self.leads = (centre.gaps - tolerance).clamp(min=0)[..., None]
         """`[inputs, rivals, 1]`: how far each margin may rise before it counts as a failure."""
-        self.sure_losses: list[float] = ((centre.gaps + tolerance) / (centre.gaps - tolerance)).amax(1).tolist()
+        self._sure_losses: list[float] = ((centre.gaps + tolerance) / (centre.gaps - tolerance)).amax(1).tolist()
         """For each input, the loss at which a margin has passed 0 by that tolerance."""
         self._margins = centre.margins
         self._host = Buffers(torch.device("cpu"))
@@ -67,8 +68,14 @@ class Sampler(ABC):
     def is_too_rough(self, index: int, epsilon: float) -> bool:
         return self.slack(index, epsilon) > _MOST_SLACK
 
-    def is_nearly_tied(self, index: int) -> bool:
-        return self.sure_losses[index] > 1 + _MOST_SLACK
+    def failing_losses(self, index: int, epsilon: float) -> tuple[float, float]:
+        """The loss from which a draw may have failed, and that from which it must have.
+
+        Where they are very near, they are taken as one, so that an exact tie is a failure beyond doubt.
+        """
+        slack = self.slack(index, epsilon)
+        may_fail, must_fail = 1 - slack, self._sure_losses[index] * (1 + slack)
+        return may_fail, must_fail if must_fail - may_fail > _NEGLIGIBLE_DOUBT else may_fail
 
     @contextmanager
     def sweep(

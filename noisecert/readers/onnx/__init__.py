@@ -5,13 +5,14 @@ from functools import partial
 
 from noisecert.readers.onnx.accelerator import on_device
 from noisecert.readers.onnx.external import external_files
+from noisecert.readers.onnx.fast import fast_run
 from noisecert.readers.onnx.file import parse
 from noisecert.readers.onnx.head import STRIPPED, find_head, refuse_class_number
 from noisecert.readers.onnx.lowering import OPERATORS, lower
 from noisecert.readers.onnx.meaning import find_meaning
 from noisecert.readers.onnx.runtime import Runtime
 from noisecert.readers.onnx.screening import refuse_random
-from noisecert.readers.source import FastRun, Source
+from noisecert.readers.source import Source
 from noisecert.schemas.model import ModelOptions
 
 __all__ = ["OPERATORS", "STRIPPED", "external_files", "read_onnx"]
@@ -33,7 +34,7 @@ def read_onnx(content: bytes, options: ModelOptions, data: Mapping[str, bytes]) 
         ends_in_softmax=head.ends_in_softmax,
         decision=head.decision,
         notes=[*head.notes, *runtime.notes],
-        fast=partial(FastRun, runtime.run_fast, is_thread_safe=True, takes_any_batch=runtime.takes_any_batch),
+        fast=partial(fast_run, model, runtime, head.scores),
         on_device=partial(on_device, model, runtime, head),
         meaning=find_meaning(model, head, runtime.signature.declared.name, runtime.input_shape),
     )

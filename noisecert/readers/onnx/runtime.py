@@ -1,21 +1,19 @@
 """onnxruntime as the reference: it says what the model takes, and what its scores are."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 import onnx
 import torch
 from onnx import helper
-from torch import Tensor
 
 from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import Shape
 from noisecert.readers.onnx import precision
 from noisecert.readers.onnx.contents import every
 from noisecert.readers.onnx.head import Head
-from noisecert.readers.onnx.session import NoKernelError, NoRoomError, Session, Sessions, extract
+from noisecert.readers.onnx.session import NoKernelError, NoRoomError, Session, extract
 from noisecert.readers.onnx.signature import find_signature
 from noisecert.schemas.base import Floats
 
@@ -38,12 +36,10 @@ class Runtime:
         self.notes: list[str] = []
         self._head = head
         watched = list(dict.fromkeys([head.scores, *head.flattenings, *head.tensors_to_check]))
-        extracted = partial(extract, model, [self.signature.declared], watched)
-        graph = extracted()
+        graph = extract(model, [self.signature.declared], watched)
         self._open(graph)
-        self._sessions = Sessions(partial(_reopen, extracted, precision.NOTE in self.notes), self._session)
         shape = self.signature.shape
-        tensors = dict(zip(watched, self._session.run(watched, self._feed(np.zeros(shape))), strict=True))
+        tensors = dict(zip(watched, self.session.run(watched, self._feed(np.zeros(shape))), strict=True))
         scores = head.read(tensors[head.scores])
 
         has_batch = self._has_batch_axis(scores.shape, input_shape)
@@ -66,6 +62,10 @@ class Runtime:
         if rows > 1 and self._mixes(rows):
             raise _mixing()
 
+    @property
+    def is_narrowed(self) -> bool:
+        return precision.NOTE in self.notes
+
     def run(self, x: Floats) -> Floats:
         if self.takes_any_batch:
             step = max(1, _ELEMENTS_AT_ONCE // x.shape[1])
@@ -77,24 +77,12 @@ class Runtime:
                 raise _mixing()
         return np.concatenate([np.empty((0, self.outputs)), *parts])[: len(x)]
 
-    def run_fast(self, x: Tensor, rows: int) -> Tensor:
-        """`run`, as `FastRun` describes it."""
-        session, step = self._sessions.for_this_thread(), rows if self.takes_any_batch else self.batch or 1
-        inputs = x.numpy() if self.takes_any_batch else _filled(x.numpy(), len(x) + -len(x) % step)
-        try:
-            parts = [
-                session.run([self._head.scores], self._feed(inputs[at : at + step]))[0] for at in range(0, len(x), step)
-            ]
-        except NoRoomError:
-            return torch.from_numpy(self.run(x.numpy()))
-        return torch.from_numpy(np.concatenate([part.reshape(-1, self.outputs) for part in parts])[: len(x)])
-
     def _open(self, graph: onnx.ModelProto) -> None:
         try:
-            self._session = Session(graph, torch.get_num_threads())
+            self.session = Session(graph, torch.get_num_threads())
         except NoKernelError:
             precision.narrow(graph)
-            self._session = Session(graph, torch.get_num_threads())
+            self.session = Session(graph, torch.get_num_threads())
             self.notes.append(precision.NOTE)
         self._name = graph.graph.input[0].name
         self._dtype = helper.tensor_dtype_to_np_dtype(graph.graph.input[0].type.tensor_type.elem_type)
@@ -154,21 +142,14 @@ class Runtime:
         return self._scores(_filled(row, self.batch or 1), self.outputs)[:1]
 
     def _scores(self, x: Floats, outputs: int | None = None) -> Floats:
-        (result,) = self._session.run([self._head.scores], self._feed(x))
+        (result,) = self.session.run([self._head.scores], self._feed(x))
         scores = self._head.read(result)
         if scores.size % len(x) or outputs not in (None, scores.size // len(x)):
             raise ModelRefusedError("the number of its scores changes from one input to the next")
         return scores.reshape(len(x), -1).astype(np.float64)
 
     def _feed(self, x: Floats) -> dict[str, np.ndarray]:
-        return {self._name: x.astype(self._dtype, copy=False).reshape(-1, *self.signature.shape[1:])}
-
-
-def _reopen(extracted: Callable[[], onnx.ModelProto], is_narrowed: bool, threads: int) -> Session:
-    graph = extracted()
-    if is_narrowed:
-        precision.narrow(graph)
-    return Session(graph, threads)
+        return {self._name: x.astype(self._dtype).reshape(-1, *self.signature.shape[1:])}
 
 
 def _filled(x: Floats, rows: int) -> Floats:

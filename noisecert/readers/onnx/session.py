@@ -2,13 +2,12 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 import onnx
 import onnxruntime
-import torch
 from google.protobuf.message import EncodeError
 from onnx import helper
 
@@ -85,22 +84,6 @@ class Session:
             return list(self._session.run(outputs, feeds, options))
         finally:
             timer.cancel()
-
-
-class Sessions:
-    """One graph's sessions, by their threads. Callers with a thread each are faster than one caller with them all."""
-
-    def __init__(self, open_with: Callable[[int], Session], opened: Session | None = None) -> None:
-        self._open_with, self._lock = open_with, threading.Lock()
-        self._by_threads = {} if opened is None else {opened.threads: opened}
-
-    def for_this_thread(self) -> Session:
-        """The one with as many threads as torch has here."""
-        threads = torch.get_num_threads()
-        with self._lock:
-            if threads not in self._by_threads:
-                self._by_threads[threads] = self._open_with(threads)
-            return self._by_threads[threads]
 
 
 def _register_arena(size: int) -> None:

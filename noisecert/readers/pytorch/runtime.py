@@ -57,7 +57,7 @@ def program_source(program: Program, options: ModelOptions, notes: Sequence[str]
         notes=[*notes, *head.notes],
         on_device=batches,
         meaning=find_meaning(program, head),
-        fast=partial(fast_run, body, found, on_cpu, has_batch_axis=batch is not None),
+        fast=lambda: fast_run(body, found, on_cpu) if batch else None,
     )
 
 

@@ -23,7 +23,7 @@ _OPSET, _IR_VERSION = 17, 8
 
 
 class UntranslatableError(Exception):
-    """The program has a step that is not written here, so torch runs it."""
+    """The program has a step that is not written here."""
 
 
 class _Graph:
@@ -57,18 +57,17 @@ class _Graph:
 
 
 def translate(program: Program, found: Survey) -> onnx.ModelProto:
-    """From flat inputs to flat scores. `found` is a survey of the program, whose input has a batch axis."""
+    """`found` is a survey of the program, whose input has a batch axis."""
     _require(program.dtype == torch.float32)
     graph = _Graph(program, found)
-    graph.names[program.input] = graph.add("Reshape", INPUT, np.array([-1, *graph.shape(program.input)], np.int64))
     for step in program.steps:
         if step.operator != "sym_size":  # the survey has the shapes that it serves
             _require(step.operator in _STEPS)
             graph.shape(step.results[0])
             graph.names[step.results[0]] = _STEPS[step.operator](graph, step)
     graph.body.node.append(helper.make_node("Flatten", [graph.varying(program.outputs["scores"])], [SCORES]))
-    features = int(np.prod(graph.shape(program.input)))
-    graph.body.input.append(helper.make_tensor_value_info(INPUT, onnx.TensorProto.FLOAT, ["batch", features]))
+    shape: list[str | int] = ["batch", *graph.shape(program.input)]
+    graph.body.input.append(helper.make_tensor_value_info(INPUT, onnx.TensorProto.FLOAT, shape))
     graph.body.output.append(onnx.ValueInfoProto(name=SCORES))
     return helper.make_model(graph.body, ir_version=_IR_VERSION, opset_imports=[helper.make_opsetid("", _OPSET)])
 

@@ -180,6 +180,16 @@ def test_noise_that_cancels_behind_a_nearer_rival_is_unknown():
 
 
 @pytest.mark.usefixtures("each_path")
+def test_noise_that_cancels_behind_gates_that_are_far_from_opening_is_unknown():
+    # relu(a + b) - relu(a) loses b beside a. Two gates open together where c is within 0.01 of 0.3, and pass it on.
+    first = ([[1, 1, 0], [1, 0, 0], [0, 0, 1], [0, 0, -1]], [0, 0, -0.3, 0.3])
+    gated = [([[1, -1, 0, 0], [0, 0, 1, 1]], [0, 0]), ([[1, -1e6], [0, -1e6]], [1e4, 1e4])]
+    model = graphs.dense([first, *gated, ([[0, 0], [1, -1]], [0.5, 0])])
+    (row,) = ask(model, [[0] * 3], noise={"scale": [1e10, 1, 1]}, epsilon=1, q=3e-4)
+    assert (row.status, "rounding" in (row.reason or "")) == ("unknown", True)
+
+
+@pytest.mark.usefixtures("each_path")
 def test_a_deep_networks_ordinary_rounding_is_not_taken_for_cancellation():
     generator = np.random.default_rng(0)
     layers = [(weight / 32**0.5, bias / 4) for weight, bias in graphs.random_layers(generator, [64] * 61 + [3])]

@@ -44,32 +44,34 @@ def images():
     return np.random.default_rng(0).random((2, *SHAPE))
 
 
-def pixelwise(layers, **options):
-    """The layers of `graphs.dense` as convolutions of the first of two pixels."""
-    steps, weights = [], {"first": np.eye(2, 1)}
+def pixelwise(layers, after=None, **constants):
+    """The layers of `graphs.dense` as convolutions of the first of two pixels.
+
+    `after` gives, for a layer's number, further steps from `t` to `OUT`.
+    """
+    steps, weights = [], {"first": np.eye(2, 1), **constants}
     for n, (weight, bias) in enumerate(layers):
         weights |= {f"w{n}": np.asarray(weight, float)[..., None], f"b{n}": np.asarray(bias, float)}
-        steps += [f"z{n} = Conv(a{n}, w{n}, b{n})", f"a{n + 1} = Relu(z{n})"]
+        step = f"t = Conv(a{n}, w{n}, b{n}); {after[n]}" if n in (after or {}) else f"OUT = Conv(a{n}, w{n}, b{n})"
+        steps += [step.replace("OUT", f"z{n}"), f"a{n + 1} = Relu(z{n})"]
     body = ";".join([*steps[:-1], f"y = MatMul(z{len(layers) - 1}, first)"])
     signature = f"(float[N,{np.shape(layers[0][0])[1]},2] a0) => (float[N,{len(layers[-1][1])},1] y)"
-    return noisecert.load(graphs.graph(signature, body, **weights), **options)
+    return noisecert.load(graphs.graph(signature, body, **weights))
+
+
+def band(middle, width):
+    """Layers whose class changes only within `width` of `middle`."""
+    return [([[1], [-1]], [-middle, middle]), ([[-1, -1]], [2 * width]), ([[0], [1 / width]], [1, 0])]
 
 
 def ask(model, x, **options):
     return noisecert.certify(model, x, methods="monte-carlo", **options).results
 
 
-@pytest.mark.parametrize(
-    "kind", ["free batch", "batch of 1", "batch of 7", "module", "module in torch", "normalised", "argmin"]
-)
+@pytest.mark.parametrize("kind", ["free batch", "batch of 1", "module", "normalised", "argmin"])
 def test_the_runtime_loses_what_the_deviations_do(kind, onnx_file, images, monkeypatch):
     monkeypatch.setattr(base, "repays_calls", lambda *_: True)
-    source = {
-        "batch of 1": in_batches_of(1, onnx_file),
-        "batch of 7": in_batches_of(7, onnx_file),
-        "module": saved(network()),
-        "module in torch": saved(network().insert(1, nn.ELU())),
-    }
+    source = {"batch of 1": in_batches_of(1, onnx_file), "module": saved(network())}
     options = {"normalised": {"normalize": {"mean": [0.4, 0.6], "std": [0.2, 0.3]}}, "argmin": {"decision": "argmin"}}
     model = noisecert.load(source.get(kind, onnx_file), input_shape=SHAPE, **options.get(kind, {}))
     for noise in ({}, {"distribution": "gaussian", "scale": [0.5, 2], "clip": [0, 1]}):
@@ -122,12 +124,66 @@ def test_noise_that_cancels_in_a_convolution_is_unknown():
     assert (row.status, "rounding" in row.reason) == ("unknown", True)
 
 
-def test_large_weights_behind_gates_that_are_far_from_opening_are_not_taken_for_cancellation():
-    # The second layer's first neuron is all rounding. Behind it lie dead neurons with large weights, as in a ResNet.
-    layers = [([[1], [1]], [0.3, 0.7]), ([[1, -1], [1, 0]], [-5, 0]), ([[1e6, 0], [0, 1]], [-1, 0])]
-    model, x = pixelwise([*layers, ([[0, 0], [1e6, 1]], [2, 0])]), np.ones((1, 1, 2))
-    assert sampler_of(model, x).runs_natively(0, 0.1)
-    assert ask(model, x, epsilon=0.1, q=0.01)[0].status == "certified"
+@pytest.mark.parametrize(
+    "mixing",
+    [
+        "m = ReduceMean<axes=[0]>(t); n = Mul(t, zero); OUT = Add(n, m)",
+        "f = Slice(t, last, start, origin, last); m = Min(t, f); OUT = Identity(m)",
+        "s = Shape<end=1>(t); c = Cast<to=1>(s); OUT = Div(t, c)",
+    ],
+)
+def test_a_step_across_the_batch_behind_a_shut_gate_hides_no_failure(mixing):
+    # For one input the step changes nothing, and no probe opens the gate before it.
+    constants = {"zero": np.zeros(1), "last": [-1], "start": [-99999], "origin": [0]}
+    model = pixelwise(band(20.5, 0.005), {2: mixing}, **constants)
+    assert not model._fast_run().takes_any_batch
+    assert ask(model, np.full((1, 1, 2), 20), epsilon=1, q=1e-3)[0].status == "refuted"
+
+
+def test_a_limit_that_float32_rounds_behind_a_shut_gate_hides_no_failure():
+    # The class changes where all eight features are cut to the upper limit, which is one draw in 256.
+    model = pixelwise([(np.eye(8), [-1000] * 8), ([[1] * 8], [-8]), ([[0], [1e4]], [1, 0])])
+    noise = {"distribution": "gaussian", "clip": [1000, 1001.00002]}
+    assert ask(model, np.full((1, 8, 2), 1000.5), noise=noise, epsilon=1e3, q=1e-3)[0].status == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("middle", "width", "offset", "q", "status"),
+    [(0.56, 0.005, 2.0**20, 1e-3, "refuted"), (0.25, 0.0005, 2.0**17, 2e-3, "certified")],
+)
+def test_an_offset_that_only_the_runtime_rounds_at_changes_no_verdict(middle, width, offset, q, status):
+    there_and_back = {0: "m = Add(t, offset); OUT = Sub(m, offset)"}
+    model = pixelwise([([[1]], [4]), *band(4 + middle, width)], there_and_back, offset=np.full(1, offset))
+    assert ask(model, np.zeros((1, 1, 2)), epsilon=1, q=q)[0].status == status
+
+
+def test_a_quiet_channel_of_a_wide_layer_is_not_taken_for_cancellation():
+    # As in a ResNet, one channel is all rounding, and dead neurons with large weights lie behind it.
+    layers = [
+        ([[1], [1e-6], [1e-6]], [0, 1, 1]),
+        ([[1, 0, 0], [0, 1, -0.999999]], [0, 0]),
+        ([[1, 0], [0, 1e4]], [0, -9]),
+    ]
+    convolutions = [nn.Conv1d(len(weight[0]), len(weight), 1) for weight, _ in layers]
+    for convolution, (weight, bias) in zip(convolutions, layers, strict=True):
+        convolution.load_state_dict({"weight": torch.tensor(weight)[..., None], "bias": torch.tensor(bias)})
+    last = nn.Linear(2, 2)
+    last.load_state_dict({"weight": torch.tensor([[0, 0], [1, 1e4]]), "bias": torch.tensor([2, 0])})
+    steps = [step for each in convolutions for step in (each, nn.ReLU())]
+    content = as_onnx(nn.Sequential(*steps, nn.AdaptiveAvgPool1d(1), nn.Flatten(), last), [1, 2**13])
+    assert sampler_of(noisecert.load(content), np.ones((1, 2**13))).runs_natively(0, 0.1)
+
+
+def test_classes_that_are_masked_with_the_lowest_float32_leave_the_radius_as_it_is():
+    lowest = float(np.finfo(np.float32).min)
+    (row,) = ask(pixelwise([([[1]], [2]), ([[0], [1], [0], [0]], [3, 0, lowest, lowest])]), np.zeros((1, 1, 2)), q=0.01)
+    assert 1 < row.epsilon < 1 / 0.98
+
+
+def test_draws_that_are_cut_just_short_of_failing_refute_nothing():
+    model, noise = pixelwise([([[1]], [0]), ([[0], [1]], [1, -3000])]), {"clip": [2999, 3000.999]}
+    (row,) = ask(model, np.full((1, 1, 2), 3000), noise=noise, epsilon=5, q=0.1)
+    assert (row.status, "rounding" in row.reason) == ("unknown", True)
 
 
 @pytest.mark.parametrize("is_dense", [False, True])

@@ -1,4 +1,4 @@
-"""The usual image layers are sampled in onnxruntime, and any others in torch. Both give the module's scores."""
+"""The usual image layers are sampled in onnxruntime, where they give the module's scores."""
 
 import pytest
 import torch
@@ -48,19 +48,19 @@ OTHERS = {
 }
 
 
-def fast_run_with_the_modules_scores(module, **form):
-    fast, x = noisecert.load(exported(module, **form))._fast_run(), torch.from_numpy(3 * inputs(7))
-    expected = torch.cat([module(each[None]) for each in x]).detach().numpy()
-    assert fast.scores(x.flatten(1).clone(), 3).numpy() == pytest.approx(expected, rel=1e-4, abs=1e-4)
-    return fast
-
-
 @pytest.mark.filterwarnings("ignore:Using padding")
 @pytest.mark.parametrize("batch", [1, 3, "free"])
 def test_the_usual_layers_run_in_onnxruntime(batch):
-    assert fast_run_with_the_modules_scores(classifier(*USUAL), batch=batch).is_thread_safe
+    module, x = classifier(*USUAL), torch.from_numpy(3 * inputs(7))
+    scores = noisecert.load(exported(module, batch=batch))._fast_run().scores(x.flatten(1).clone(), 3)
+    assert scores.numpy() == pytest.approx(module(x).detach().numpy(), rel=1e-4, abs=1e-4)
 
 
 @pytest.mark.parametrize("case", OTHERS)
-def test_any_other_step_leaves_the_model_in_torch(case):
-    assert not fast_run_with_the_modules_scores(classifier(OTHERS[case])).is_thread_safe
+def test_a_model_with_any_other_step_does_not(case):
+    model = noisecert.load(exported(classifier(OTHERS[case])))
+    assert (model.description.obstacles, model._fast_run()) == (None, None)
+
+
+def test_a_float64_model_does_not():
+    assert noisecert.load(exported(classifier(nn.ReLU()).double(), dtype=torch.float64))._fast_run() is None

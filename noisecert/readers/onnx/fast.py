@@ -1,0 +1,69 @@
+"""Runs a lowered model's graph for sampling: in float32, from several threads, with no check of each batch."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor
+
+from noisecert.errors import ModelRefusedError
+from noisecert.readers.onnx.independence import keeps_inputs_apart
+from noisecert.readers.onnx.runtime import Runtime
+from noisecert.readers.onnx.session import NoRoomError, Session, extract
+from noisecert.readers.source import FastRun
+
+
+def fast_run(model: onnx.ModelProto, runtime: Runtime, scores: str) -> FastRun | None:
+    """None for a float64 model, which float32 inputs would change, and for one whose batch is fixed above 1."""
+    declared, shape = runtime.signature.declared, runtime.signature.shape
+    if declared.type.tensor_type.elem_type != onnx.TensorProto.FLOAT or runtime.is_narrowed or (runtime.batch or 1) > 1:
+        return None
+
+    def graph() -> onnx.ModelProto:
+        return extract(model, [declared], [scores])
+
+    def zeros(batch: int) -> dict[str, np.ndarray]:
+        return {declared.name: np.zeros((batch, *shape[1:]), np.float32)}
+
+    takes_any_batch = False
+    with suppress(ModelRefusedError):
+        takes_any_batch = runtime.takes_any_batch and keeps_inputs_apart(graph(), zeros)
+    run = GraphRun(graph, declared.name, shape[1:], scores, runtime.session)
+    return FastRun(run) if takes_any_batch else FastRun(lambda x, _: run(x, 1), takes_any_batch=False)
+
+
+class GraphRun:
+    """It keeps a session for each number of threads: callers with a thread each are faster than one with them all."""
+
+    def __init__(
+        self,
+        graph: Callable[[], onnx.ModelProto],
+        name: str,
+        shape: Sequence[int],
+        scores: str,
+        opened: Session | None = None,
+    ) -> None:
+        """`name` is the graph's input, and `shape` is its shape after the first axis."""
+        self._graph, self._name, self._shape, self._scores = graph, name, shape, scores
+        self._sessions = {opened.threads: opened} if opened else {}
+        self._opening = threading.Lock()
+
+    def __call__(self, x: Tensor, rows: int) -> Tensor:
+        session, inputs = self._session(torch.get_num_threads()), x.numpy()
+        parts = (inputs[at : at + rows].reshape(-1, *self._shape) for at in range(0, len(x), rows))
+        try:
+            scores = [session.run([self._scores], {self._name: part})[0].ravel() for part in parts]
+        except NoRoomError:
+            if rows == 1:
+                raise
+            return self(x, rows // 2)
+        return torch.from_numpy(np.concatenate(scores)).view(len(x), -1)
+
+    def _session(self, threads: int) -> Session:
+        with self._opening:
+            if threads not in self._sessions:
+                self._sessions[threads] = Session(self._graph(), threads)
+            return self._sessions[threads]

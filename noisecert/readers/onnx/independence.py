@@ -1,0 +1,59 @@
+"""Shows from a graph's structure that no input of a batch can affect another.
+
+Probes cannot show it, since a step that mixes the inputs may lie behind a gate that only rare draws open.
+"""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from noisecert.readers.onnx.graph import attributes, fresh_name, subgraphs
+from noisecert.readers.onnx.session import Session
+
+_BATCHES = (2, 3)
+_SIZED_BY_BATCH = ("Reshape", "Expand", "Resize")
+_AMOUNTS = {"Slice": 4, "Pad": 1}  # the operand that could reverse or shift an axis, and keep its length
+
+
+def keeps_inputs_apart(model: onnx.ModelProto, feed: Callable[[int], Mapping[str, np.ndarray]]) -> bool:
+    """For an extracted graph that was lowered, which this changes. `feed` makes a batch of that many inputs.
+
+    Every tensor must have the batch as its first axis, and no step may move entries along that axis.
+    """
+    graph = model.graph
+    varying, measured, amounts = [graph.input[0].name], set[str](), list[str]()
+    for node in graph.node:
+        if subgraphs(node):
+            return False
+        if node.op_type in ("Shape", "Size") or not set(varying).intersection(node.input):
+            if node.op_type in ("Shape", "Size") or measured.intersection(node.input):
+                measured.update(node.output)
+            continue
+        if _may_reorder(node) or (node.op_type not in _SIZED_BY_BATCH and measured.intersection(node.input)):
+            return False
+        varying += filter(None, node.output)
+        if node.op_type in _AMOUNTS:
+            amounts += filter(None, node.input[_AMOUNTS[node.op_type] :][:1])
+    shapes, copies = [_watch(graph, "Shape", name) for name in varying], [_watch(graph, "Identity", n) for n in amounts]
+    session = Session(model)
+    runs = {batch: session.run(shapes + copies, feed(batch)) for batch in _BATCHES}
+    few, many = ([shape.tolist() for shape in found[: len(shapes)]] for found in runs.values())
+    leads = all(
+        (one[:1], other[:1]) == ([2], [3]) and one[1:] == other[1:] for one, other in zip(few, many, strict=True)
+    )
+    return leads and all((amount >= 0).all() for amount in runs[2][len(shapes) :])
+
+
+def _may_reorder(node: onnx.NodeProto) -> bool:
+    settings = attributes(node)
+    if node.op_type.startswith("Gather"):
+        return bool(settings.get("axis", 0) <= 0)
+    return node.op_type == "Pad" and min(settings.get("pads", [0])) < 0
+
+
+def _watch(graph: onnx.GraphProto, operator: str, tensor: str) -> str:
+    graph.node.append(helper.make_node(operator, [tensor], [name := fresh_name("watched")]))
+    graph.output.append(onnx.ValueInfoProto(name=name))
+    return name
