@@ -22,7 +22,8 @@ def checkout(folder):
     except (FileNotFoundError, subprocess.CalledProcessError):
         pytest.skip(f"the release, commit {COMMIT}, is not in this clone")
     with tarfile.open(fileobj=BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
+        files.extraction_filter = getattr(tarfile, "data_filter", None)  # Python has it from 3.11.4 on
+        files.extractall(folder)
     places = [folder, *(folder / each for each in _PACKAGES[1:]), ROOT]  # the last is for `tests` and `benchmarks`
     return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, places))}
 
