@@ -1,5 +1,7 @@
 """The list of subcommands, and the exit codes."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -35,6 +37,7 @@ def _options(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python spends half a second on collecting torch's objects as it exits
     try:
         app(prog_name="noisecert")
     except (NoisecertError, OSError) as error:

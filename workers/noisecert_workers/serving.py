@@ -1,5 +1,6 @@
 """The compute child's side: it answers calls until its worker goes."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -43,8 +44,11 @@ def serve(pipe: Connection, gauges: Gauges, settings: Settings) -> None:
     start_logging(settings.log_level)
     # OpenMP reads this as torch loads. Threads that spin while they wait are several times slower on a busy host.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    gc.disable()  # torch's many objects live for good, and searching them for garbage slows the start and every job
     from noisecert_workers.compute import Computer
 
+    gc.freeze()
+    gc.enable()
     try:
         computer = Computer(settings)
     except NoisecertError as error:

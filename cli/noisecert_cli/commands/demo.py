@@ -29,7 +29,8 @@ def demo() -> None:
             httpx.Client(base_url=stack.url, timeout=None, trust_env=False) as http,
         ):
             print(f"POST /models, POST /certify: {len(request['inputs'])} digits, pixels from 0 to 1\n", flush=True)
-            model = http.post("/models", files={"file": example_model().read_bytes()}).raise_for_status().json()
+            upload = example_model().name, example_model().read_bytes()
+            model = http.post("/models", files={"file": upload}).raise_for_status().json()
             answer = http.post("/certify", json={"model": model["id"], **request}, headers={"Prefer": "wait=600"})
     job = Job.model_validate(answer.raise_for_status().json())
     if job.summary is None:

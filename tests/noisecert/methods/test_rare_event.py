@@ -7,6 +7,7 @@ from scipy.stats import binom, norm
 import noisecert
 from tests.support import graphs
 from tests.support.known import linear, linear_layers, running, unlowered
+from tests.support.sweeps import sweep
 
 QUICK = 250_000
 
@@ -99,5 +100,5 @@ def test_what_it_cannot_do_is_skipped_with_the_way_out():
 
 def test_intervals_miss_no_more_often_than_the_confidence_says():
     model, options = linear(2), {"epsilon": 1 / norm.isf(1e-4), "confidence": 0.8, "samples": QUICK}
-    intervals = [ask(model, seed=seed, **options)[0].interval for seed in range(40)]
-    assert sum(not low < 1e-4 < high for low, high in intervals) <= binom.isf(1e-3, 40, 0.2)
+    intervals = [ask(model, seed=seed, **options)[0].interval for seed in range(sweep(quick=20, full=40))]
+    assert sum(not low < 1e-4 < high for low, high in intervals) <= binom.isf(1e-3, len(intervals), 0.2)
