@@ -21,7 +21,7 @@ from noisecert.schemas.limits import MAX_TENSOR_ELEMENTS
 
 Shape = tuple[int, ...]
 NOTHING = -1
-_CANCELLED = 4  # an offset this many times the bias that is left of it has cancelled
+_CANCELLED = 4  # offsets this many times the bias that is left of them have cancelled
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +30,8 @@ class Traced:
 
     shape: Shape
     affine: Affine
-    offset: float = 0.0
-    """Roughly the largest offset that was folded into `affine`, in its units. It may since have cancelled."""
+    offsets: Tensor | None = None
+    """For each entry, the size of the offsets that were folded into its bias. They may have cancelled there."""
 
     @property
     def size(self) -> int:
@@ -63,7 +63,7 @@ class Builder:
         self._nodes: list[Node] = [Input(checked_size(input_shape))]
         self._placed: dict[Affine, int] = {}
         self._shapes: dict[int, Shape] = {}
-        self._folded_offsets: dict[int, float] = {}
+        self._folded_offsets: dict[int, Tensor] = {}
         self._identities: dict[int, tuple[Scale, Tensor]] = {}
         self.input = self._read(INPUT, tuple(input_shape))
 
@@ -74,10 +74,11 @@ class Builder:
         fused = [(term.source, fuse(linear, term.map)) for term in x.affine.terms if may_fuse]
         terms = tuple(Term(source, map_) for source, map_ in fused if map_ is not None)
         if len(terms) == len(x.affine.terms):
-            bias, offset = linear.apply(x.affine.bias[None])[0], x.offset and x.offset * _largest(linear.weight)
+            bias = linear.apply(x.affine.bias[None])[0]
+            offsets = None if x.offsets is None else linear.apply_absolute(x.offsets[None])[0]
         else:
-            terms, bias, offset = (Term(self._place(x), linear),), x.affine.bias.new_zeros(linear.out_size), 0.0
-        return Traced(tuple(shape), Affine(linear.out_size, terms, bias), offset)
+            terms, bias, offsets = (Term(self._place(x), linear),), x.affine.bias.new_zeros(linear.out_size), None
+        return Traced(tuple(shape), Affine(linear.out_size, terms, bias), offsets)
 
     def select(self, x: Traced, positions: Indices) -> Traced:
         """The entries of `x` at `positions`, with 0 where that is `NOTHING`."""
@@ -94,9 +95,9 @@ class Builder:
 
     def shift(self, x: Traced, offset: ArrayLike) -> Traced:
         x = self._broadcast(x, np.shape(offset))
-        affine, added = self._latest(x), as_tensor(offset)
-        bias = affine.bias + added.expand(x.shape).flatten()
-        return Traced(x.shape, replace(affine, bias=bias), max(x.offset, _largest(added)))
+        affine, added = self._latest(x), as_tensor(offset).expand(x.shape).flatten()
+        offsets = _together(x.offsets, added.abs() if np.any(offset) else None)
+        return Traced(x.shape, replace(affine, bias=affine.bias + added), offsets)
 
     def add(self, x: Traced, y: Traced) -> Traced:
         x, y = self._broadcast(x, y.shape), self._broadcast(y, x.shape)
@@ -104,7 +105,7 @@ class Builder:
         if len(left.terms) + len(right.terms) > 4:  # a tensor added to itself would double them each time
             left, right = (self._read(self._place(part), part.shape).affine for part in (x, y))
         return Traced(
-            x.shape, Affine(x.size, left.terms + right.terms, left.bias + right.bias), max(x.offset, y.offset)
+            x.shape, Affine(x.size, left.terms + right.terms, left.bias + right.bias), _together(x.offsets, y.offsets)
         )
 
     def concatenate(self, parts: Sequence[Traced | np.ndarray], axis: int) -> Traced:
@@ -176,15 +177,15 @@ class Builder:
             if not all(values.isfinite().all() for values in numbers):
                 raise ModelRefusedError("its weights hold NaN or infinity, or it divides by zero")
             self._shapes[len(self._nodes)] = x.shape
-            if x.offset > _CANCELLED * _largest(x.affine.bias):
-                self._folded_offsets[len(self._nodes)] = x.offset
+            if x.offsets is not None and (is_cancelled := x.offsets > _CANCELLED * x.affine.bias.abs()).any():
+                self._folded_offsets[len(self._nodes)] = x.offsets * is_cancelled
             self._nodes.append(x.affine)
             self._placed[x.affine] = len(self._nodes) - 1
         return self._placed[x.affine]
 
 
-def _largest(values: Tensor) -> float:
-    return float(values.abs().max()) if values.numel() else 0.0
+def _together(offsets: Tensor | None, others: Tensor | None) -> Tensor | None:
+    return others if offsets is None else offsets if others is None else offsets + others
 
 
 def _renumber(node: Node, numbers: dict[int, int]) -> Node:

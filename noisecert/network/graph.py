@@ -64,8 +64,8 @@ class Network(Movable):
     nodes: tuple[Node, ...]
     grids: dict[int, Grid] = field(default_factory=dict)
     """Of the nodes that are images. An activation has its source's."""
-    folded_offsets: dict[int, float] = field(default_factory=dict)
-    """For the nodes in which a large offset cancelled when steps were folded, its size. A runtime rounds at it."""
+    folded_offsets: dict[int, Tensor] = field(default_factory=dict)
+    """For each entry of these nodes, the size of any offsets that cancelled in its bias. A runtime rounds at them."""
 
     @property
     def output(self) -> int:

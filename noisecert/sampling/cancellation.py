@@ -57,7 +57,7 @@ def _at_least_usual(sizes: Tensor) -> Tensor:
 
 
 def through_one_gate(
-    network: Network, errors: dict[int, Tensor], values: dict[int, Tensor], offsets: dict[int, float]
+    network: Network, errors: dict[int, Tensor], values: dict[int, Tensor], offsets: dict[int, Tensor]
 ) -> Tensor | None:
     """The scores' errors if each shut ReLU passed on its own error, however small, to gates that stay as they are.
 
@@ -71,7 +71,7 @@ def through_one_gate(
     def with_offset(index: int, carried: Tensor | None) -> Tensor | None:
         if index not in offsets:
             return carried
-        own = _uneven_shares(network.nodes[index].size, like) * (_FLOAT32_STEP * offsets[index])
+        own = (2 * _uneven_shares(len(offsets[index]), like) - 1) * _FLOAT32_STEP * offsets[index]
         return own.repeat(len(like), 1) if carried is None else carried.add_(own)
 
     def through(node: Nonlinear, carried: Tensor | None) -> Tensor | None:

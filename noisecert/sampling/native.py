@@ -20,7 +20,7 @@ from noisecert.sampling.entry import Entry, first_terms
 from noisecert.sampling.rounding import CHECKED_DRAWS, Rounded
 from noisecert.sampling.sampler import CACHED_NUMBERS, Sampler
 
-_MOST_SLACK = 0.0025  # a draw this near to failing counts as a failure, so a radius may lose this share
+_MOST_SLACK = 0.005  # a draw this near to failing counts as a failure, so a radius may lose this share
 _MOST_CLEAN_ROUNDING = 0.02  # of the lead; past it the runtime may mislead a pilot
 _LEAST_CHECKED_DRAWS = 4
 _DRAWS_FOR_EACH_CHECKED = 256  # a checked draw costs about ten others

@@ -83,7 +83,7 @@ class RoundingCheck:
         cancellation.add(inner, sizes)
         # A sampler of deviations has little other rounding, unless its wide layers were excused some cancellation.
         if self.rounds_clean_values or network.widest >= WIDE_LAYER:
-            offsets = network.folded_offsets if self.rounds_clean_values else {}
+            offsets = self.prepared.fast.folded_offsets if self.rounds_clean_values else {}
             if (hidden := through_one_gate(self.prepared.fast, inner, values, offsets)) is not None:
                 errors = torch.maximum(errors, centre.margins(hidden, index).abs() / leads)
         return exact, errors

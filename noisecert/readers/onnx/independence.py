@@ -12,7 +12,7 @@ from onnx import helper
 from noisecert.readers.onnx.graph import attributes, fresh_name, subgraphs
 from noisecert.readers.onnx.session import Session
 
-_BATCHES = (2, 3)
+_BATCHES = (1, 2, 3)  # the lowering saw a batch of 1, in which a Squeeze may drop that axis
 _SIZED_BY_BATCH = ("Reshape", "Expand", "Resize")
 _AMOUNTS = {"Slice": 4, "Pad": 1}  # the operand that could reverse or shift an axis, and keep its length
 
@@ -39,11 +39,11 @@ def keeps_inputs_apart(model: onnx.ModelProto, feed: Callable[[int], Mapping[str
     shapes, copies = [_watch(graph, "Shape", name) for name in varying], [_watch(graph, "Identity", n) for n in amounts]
     session = Session(model)
     runs = {batch: session.run(shapes + copies, feed(batch)) for batch in _BATCHES}
-    few, many = ([shape.tolist() for shape in found[: len(shapes)]] for found in runs.values())
+    alone = [shape.tolist()[1:] for shape in runs[1][: len(shapes)]]
     leads = all(
-        (one[:1], other[:1]) == ([2], [3]) and one[1:] == other[1:] for one, other in zip(few, many, strict=True)
+        shape.tolist() == [batch, *rest] for batch in _BATCHES for shape, rest in zip(runs[batch], alone, strict=False)
     )
-    return leads and all((amount >= 0).all() for amount in runs[2][len(shapes) :])
+    return leads and all((amount >= 0).all() for amount in runs[1][len(shapes) :])
 
 
 def _may_reorder(node: onnx.NodeProto) -> bool:

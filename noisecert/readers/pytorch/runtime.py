@@ -57,7 +57,7 @@ def program_source(program: Program, options: ModelOptions, notes: Sequence[str]
         notes=[*notes, *head.notes],
         on_device=batches,
         meaning=find_meaning(program, head),
-        fast=lambda: fast_run(body, found, on_cpu) if batch else None,
+        fast=lambda: fast_run(body, on_cpu) if batch and multiple == 1 else None,
     )
 
 

@@ -16,7 +16,7 @@ from onnx import helper, numpy_helper
 from noisecert.network.builder import Shape
 from noisecert.readers.pytorch.operators.layout import RESHAPING
 from noisecert.readers.pytorch.program import Program, Step, Value
-from noisecert.readers.pytorch.survey import Survey
+from noisecert.readers.pytorch.survey import survey
 
 INPUT, SCORES = "x", "scores"
 _OPSET, _IR_VERSION = 17, 8
@@ -27,15 +27,14 @@ class UntranslatableError(Exception):
 
 
 class _Graph:
-    def __init__(self, program: Program, found: Survey) -> None:
-        self._program, self._shapes = program, found.shapes
-        self._batch = found.shapes[program.input][0]
+    def __init__(self, program: Program) -> None:
+        self._program, self._shapes = program, survey(program, program.shape).shapes
         self.names = {program.input: INPUT}
         self.body = onnx.GraphProto(name="model")
 
     def shape(self, value: Value) -> Shape:
         """Of one input's part of a tensor that depends on the input."""
-        _require(self._shapes[value][:1] == (self._batch,))
+        _require(self._shapes[value][:1] == (1,))
         return self._shapes[value][1:]
 
     def varying(self, value: Any) -> str:
@@ -44,7 +43,9 @@ class _Graph:
 
     def array(self, value: Any) -> np.ndarray:
         _require(isinstance(value, int | float) or (isinstance(value, Value) and value in self._program.weights))
-        return np.asarray(self._program.weights[value].detach() if isinstance(value, Value) else value, np.float32)
+        return np.asarray(
+            self._program.weights[value].detach().float() if isinstance(value, Value) else value, np.float32
+        )
 
     def add(self, operator: str, *operands: str | np.ndarray | None, **attributes: Any) -> str:
         name, inputs = f"node{len(self.body.node)}", []
@@ -56,10 +57,10 @@ class _Graph:
         return name
 
 
-def translate(program: Program, found: Survey) -> onnx.ModelProto:
-    """`found` is a survey of the program, whose input has a batch axis."""
+def translate(program: Program) -> onnx.ModelProto:
+    """Each input of the graph's batch gets what the program gives for it alone, as the lowering read it."""
     _require(program.dtype == torch.float32)
-    graph = _Graph(program, found)
+    graph = _Graph(program)
     for step in program.steps:
         if step.operator != "sym_size":  # the survey has the shapes that it serves
             _require(step.operator in _STEPS)
@@ -145,7 +146,8 @@ def _linear(graph: _Graph, step: Step) -> str:
 
 
 def _arithmetic(operator: str, graph: _Graph, step: Step) -> str:
-    _require(step.arguments.get("alpha", 1) == 1)
+    _require(step.arguments.get("alpha", 1) == 1 and step.arguments.get("rounding_mode") is None)
+    _require(any(value in graph.names for value in step.operands))  # constants alone may be of any type
     axes = len(graph.shape(step.results[0]))
 
     def operand(value: Any) -> str | np.ndarray:

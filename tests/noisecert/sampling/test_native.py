@@ -157,6 +157,19 @@ def test_an_offset_that_only_the_runtime_rounds_at_changes_no_verdict(middle, wi
     assert ask(model, np.zeros((1, 1, 2)), epsilon=1, q=q)[0].status == status
 
 
+def test_a_large_bias_on_another_channel_hides_no_offset():
+    (first, bias), *rest = band(4.56, 0.005)
+    layers = [([[1], [0]], [4, -(2**19)]), (np.pad(first, [(0, 0), (0, 1)]), bias), *rest]
+    model = pixelwise(layers, {0: "m = Add(t, offset); OUT = Sub(m, offset)"}, offset=np.full(1, 2.0**20))
+    assert ask(model, np.zeros((1, 1, 2)), epsilon=1, q=1e-3)[0].status == "refuted"
+
+
+def test_a_squeeze_that_drops_the_batch_axis_of_one_input_is_not_run_in_batches():
+    squeezing = "s = Squeeze(t); m = ReduceMean<axes=[1]>(s); OUT = Add(t, m)"
+    model = pixelwise(band(20.5, 0.005), {2: squeezing})
+    assert not model._fast_run().takes_any_batch
+
+
 def test_a_quiet_channel_of_a_wide_layer_is_not_taken_for_cancellation():
     # As in a ResNet, one channel is all rounding, and dead neurons with large weights lie behind it.
     layers = [

@@ -44,12 +44,15 @@ OTHERS = {
     "an overhanging pool": nn.MaxPool2d(3, 2, ceil_mode=True),
     "a weighted sum": plain(lambda x: torch.add(x, x.relu(), alpha=2)),
     "a mean over the batch axis": plain(lambda x: x + x.relu().mean(0, keepdim=True)),
+    "a step on constants alone": Custom(
+        lambda m, x: x + torch.div(m.w, 2, rounding_mode="floor"), w=nn.Parameter(torch.zeros(1, 6))
+    ),
     "channels on the batch axis": plain(lambda x: x.view(2, 1, 6, 6).relu().view(1, -1)),
 }
 
 
 @pytest.mark.filterwarnings("ignore:Using padding")
-@pytest.mark.parametrize("batch", [1, 3, "free"])
+@pytest.mark.parametrize("batch", [1, "free"])
 def test_the_usual_layers_run_in_onnxruntime(batch):
     module, x = classifier(*USUAL), torch.from_numpy(3 * inputs(7))
     scores = noisecert.load(exported(module, batch=batch))._fast_run().scores(x.flatten(1).clone(), 3)
@@ -64,3 +67,18 @@ def test_a_model_with_any_other_step_does_not(case):
 
 def test_a_float64_model_does_not():
     assert noisecert.load(exported(classifier(nn.ReLU()).double(), dtype=torch.float64))._fast_run() is None
+
+
+def test_a_squeeze_that_drops_the_batch_axis_of_one_input_does_not():
+    def model(squeeze):
+        # The gate is shut on ordinary inputs, so loading does not find that a batch is averaged along another axis.
+        middle = plain(lambda x: squeeze(nn.functional.avg_pool2d((x - 50).relu(), 3)).mean(1).reshape(x.size(0), -1))
+        return noisecert.load(exported(classifier(middle), batch="free"))
+
+    assert model(lambda x: x)._fast_run() is not None
+    assert model(torch.squeeze)._fast_run() is None
+
+
+def test_a_constant_of_a_narrower_type_is_widened():
+    shifting = Custom(lambda m, x: x + m.w, w=nn.Parameter(torch.zeros(6, dtype=torch.bfloat16)))
+    assert noisecert.load(exported(classifier(shifting)))._fast_run() is not None
