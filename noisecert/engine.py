@@ -101,7 +101,8 @@ def _answers(batch: Batch | UnloweredBatch, inputs: Indices) -> Iterator[tuple[C
     if not len(inputs):
         yield from ((cell, {}, 0.0) for cell in batch.plan.cells)
         return
-    batch = replace(batch, centre=batch.centre.take(inputs))
+    if len(inputs) < len(batch):
+        batch = replace(batch, centre=batch.centre.take(inputs))
     groups = [(name, list(cells)) for name, cells in groupby(batch.plan.cells, key=lambda cell: cell.method)]
     plan, can_be_bounded = batch.plan, isinstance(batch, Batch)
     weights = [0 if name in plan.left_out else _SAMPLING_WEIGHT if name in SAMPLED_METHODS else 1 for name, _ in groups]

@@ -14,6 +14,7 @@ from noisecert.bounds.prepared import Prepared, prepare
 from noisecert.errors import InvalidRequestError
 from noisecert.network.cost import estimate_cost, guess_cost
 from noisecert.network.graph import Network
+from noisecert.network.memory import return_freed_memory
 from noisecert.readers.classifier import Classifier
 from noisecert.readers.data.fitting import fit_without_labels
 from noisecert.readers.data.frames import as_dataset
@@ -62,6 +63,7 @@ class Model:
             features=source.meaning.features,
             scaler=self._classifier.scaler,
         )
+        return_freed_memory(self.neurons)
         self._copies: dict[torch.device, tuple[Network, Network]] = {}
         self._scorer = cache(self._classifier.scorer)
         self._fast_run = cache(self._classifier.fast_run)

@@ -63,7 +63,7 @@ class Centre:
     def margins(self, scores: Tensor, index: int) -> Tensor:
         """One input's `[rivals, draws]`, from `[draws, classes]`. NaN where any class's score is not finite."""
         chosen = scores.T.index_select(0, self._contenders[index])
-        return chosen[1:].sub_(chosen[0].add_(scores.mul(0).sum(1)))
+        return chosen[1:].sub_(chosen[0].add_(scores.sum(1).mul_(0)))
 
     @cached_property
     def _contenders(self) -> Tensor:

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from noisecert.network.movable import Movable
 
+_MOST_WEIGHTS_KEPT_TWICE = 2**20
+
 
 @dataclass(frozen=True, eq=False)
 class LinearMap(Movable, ABC):
@@ -34,7 +36,8 @@ class LinearMap(Movable, ABC):
         return self._apply(x, self.weight)
 
     def apply_absolute(self, x: Tensor) -> Tensor:
-        return self._apply(x, self._absolute_weight)
+        is_kept = self.weight.numel() <= _MOST_WEIGHTS_KEPT_TWICE
+        return self._apply(x, self._absolute_weight if is_kept else self.weight.abs())
 
     def transpose(self, rows: Tensor) -> Tensor:
         """Carry `[rows, out_size]` back to `[rows, in_size]`: the vector-Jacobian product."""

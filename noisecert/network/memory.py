@@ -1,5 +1,6 @@
 """How much memory one step may take, and what to do when that was too much."""
 
+import ctypes
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TypeVar
@@ -12,6 +13,7 @@ Result = TypeVar("Result")
 
 _CPU_BUDGET = 256 * 2**20
 _MOST_HALVINGS = 12
+_MANY_NEURONS = 2**20
 _halvings = ContextVar("halvings", default=0)
 
 
@@ -19,6 +21,12 @@ def memory_budget(device: torch.device) -> int:
     """The bytes that one step's temporary tensors may take."""
     whole = int(torch.cuda.get_device_properties(device).total_memory) // 8 if device.type == "cuda" else _CPU_BUDGET
     return whole >> _halvings.get()
+
+
+def return_freed_memory(neurons: int) -> None:
+    """After a step on a very large network. glibc keeps what was freed, in pieces that the next step cannot use."""
+    if neurons >= _MANY_NEURONS and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def within_memory(compute: Callable[[], Result], device: torch.device) -> Result:

@@ -79,6 +79,7 @@ class Classifier:
         is_normalised = self._mean.any() or (self._std != 1).any()
 
         def scores(x: Tensor, rows: int) -> Tensor:
+            # In float64, neither a threshold nor a sum of masked scores overflows.
             return self._oriented(fast.scores(x.sub_(mean).div_(std) if is_normalised else x, rows).double())
 
         return fast._replace(scores=scores)

@@ -26,9 +26,9 @@ class Cancellation:
         suspects = {}
         for source, error in errors.items():
             size = _at_least_usual(sizes[source])
-            self._ranges[source] = torch.maximum(size, self._ranges.get(source, size))
-            neurons = (error.abs().amax(0) > _MOST_LOST * self._ranges[source]).nonzero()[:, 0]
-            suspects[source] = neurons, error[:, neurons]
+            ranges = self._ranges.setdefault(source, size).clamp_min_(size)
+            if len(neurons := (error.abs().amax(0) > _MOST_LOST * ranges).nonzero()[:, 0]):
+                suspects[source] = neurons, error[:, neurons]
         self._suspects.append(suspects)
 
     def through_open_gates(self, block: int) -> Tensor | None:
@@ -38,6 +38,8 @@ class Cancellation:
         """
 
         def through(node: Nonlinear, carried: Tensor | None) -> Tensor | None:
+            if node.source not in self._suspects[block]:
+                return carried
             neurons, errors = self._suspects[block][node.source]
             is_lost = errors.abs().amax(0) > _MOST_LOST * self._ranges[node.source][neurons]
             if not is_lost.any():

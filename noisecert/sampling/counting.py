@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from noisecert import progress
 from noisecert.sampling.draws import Stream
+from noisecert.sampling.rounding import CHECKING_SHARE
 from noisecert.sampling.sampler import Sampler
 
 
@@ -39,7 +41,7 @@ def count_failures(sampler: Sampler, trials: Collection[Trial], stream: Stream) 
         return {trial: sampler.losses(images[: trial.samples - start], trial.input, trial.epsilon) for trial in running}
 
     draws = range(max((trial.samples for trial in trials), default=0))
-    with sampler.sweep(sampler.entry, stream, draws, losses) as blocks:
+    with progress.part(CHECKING_SHARE, 1), sampler.sweep(sampler.entry, stream, draws, losses) as blocks:
         for found in blocks:
             for trial in unsettled.intersection(found):
                 count = counts[trial] = _add(counts[trial], found[trial], trial, *limits[trial])
@@ -51,12 +53,12 @@ def count_failures(sampler: Sampler, trials: Collection[Trial], stream: Stream) 
 
 
 def _add(count: Count, losses: Tensor, trial: Trial, may_fail: float, must_fail: float) -> Count:
-    failing = (losses >= may_fail).nonzero()[:, 0]
-    if not len(failing):
-        return count._replace(samples=count.samples + len(losses))
-    settling = failing[losses[failing] >= must_fail] if trial.refutes else failing
-    wanted, drawn = trial.enough - (count.failures - count.doubtful), len(losses)
-    if len(settling) >= wanted:
-        drawn = int(settling[wanted - 1]) + 1
-        failing, settling = failing[failing < drawn], settling[:wanted]
-    return Count(count.failures + len(failing), count.samples + drawn, count.doubtful + len(failing) - len(settling))
+    failing = losses >= may_fail
+    settling = losses >= must_fail if trial.refutes else failing
+    failures, wanted = int(failing.count_nonzero()), trial.enough - (count.failures - count.doubtful)
+    if failures >= wanted and len(places := settling.nonzero()) >= wanted:
+        drawn = int(places[wanted - 1]) + 1
+        failing, settling = failing[:drawn], settling[:drawn]
+        failures = int(failing.count_nonzero())
+    doubtful = failures - int(settling.count_nonzero()) if failures and trial.refutes else 0
+    return Count(count.failures + failures, count.samples + len(failing), count.doubtful + doubtful)

@@ -5,6 +5,7 @@ It carries each value's deviation from the clean input's, so float32's rounding 
 
 from collections import Counter
 from collections.abc import Hashable
+from functools import cached_property
 from itertools import accumulate, pairwise
 from weakref import WeakKeyDictionary
 
@@ -53,8 +54,7 @@ class NetworkSampler(Sampler):
         self._network, self._route, self._distribution = prepared.fast, _routes[prepared], distribution
         self.leads = self.leads.float()
         self._limits = None if centre.room is None else (-centre.room[:, 0].float(), centre.room[:, 1].float())
-        self._clean = {source: centre.values[source].float() for source in self._network.activated}
-        self._kinks = {source: (clean.clamp(max=0), -clean.clamp(min=0)) for source, clean in self._clean.items()}
+        self._centre = centre
         self._buffers = Buffers(self.device)
         self._slacks: dict[tuple[int, float], float] = {}
         first_layer = self._route.first_layer
@@ -68,6 +68,14 @@ class NetworkSampler(Sampler):
     @property
     def rough_entry(self) -> Entry:
         return self.entry if self._limits else self._route.first_layer.rough_entry(self._distribution)
+
+    @cached_property
+    def _clean(self) -> dict[int, Tensor]:
+        return {source: self._centre.values[source].float() for source in self._network.activated}
+
+    @cached_property
+    def _kinks(self) -> dict[int, tuple[Tensor, Tensor]]:
+        return {source: (clean.clamp(max=0), -clean.clamp(min=0)) for source, clean in self._clean.items()}
 
     def slack(self, index: int, epsilon: float) -> float:
         if (index, epsilon) not in self._slacks:

@@ -8,13 +8,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from noisecert import progress
 from noisecert.bounds.centre import Centre
 from noisecert.bounds.prepared import Prepared
+from noisecert.network.memory import return_freed_memory
 from noisecert.sampling.cancellation import WIDE_LAYER, Cancellation, through_one_gate
 from noisecert.sampling.draws import PILOT, Stream
 from noisecert.schemas.request import Distribution
 
 CHECKED_DRAWS = 32
+CHECKING_SHARE = 0.05  # of a test's progress
 _STRETCH = 4  # some go this much further than the noise, to meet the neurons that only rare draws wake
 _SLACK_FACTOR = 8
 
@@ -42,10 +45,12 @@ class RoundingCheck:
     def slack(self, run: Callable[[Tensor, int, float], Rounded], index: int, epsilon: float) -> float:
         """How far `run` may move a loss that is near 1. It is given unscaled draws, the input and epsilon."""
         cancellation, leads = Cancellation(self.prepared.fast), self.leads[index]
-        compared = [
-            self._compare(part, run(part.float(), index, epsilon), index, epsilon, cancellation)
-            for part in self._blocks
-        ]
+        compared = []
+        return_freed_memory(self.prepared.fast.neurons)
+        for done, part in enumerate(self._blocks, start=1):
+            compared.append(self._compare(part, run(part.float(), index, epsilon), index, epsilon, cancellation))
+            progress.report(CHECKING_SHARE * done / len(self._blocks))
+        return_freed_memory(self.prepared.fast.neurons)
         shares = []
         for block, (exact, errors) in enumerate(compared):
             if (hidden := cancellation.through_open_gates(block)) is not None:
