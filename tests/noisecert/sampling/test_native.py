@@ -242,3 +242,10 @@ def test_a_slice_of_the_sampled_soundness_run_has_no_violation(kind, seed):
 def test_a_small_network_that_takes_one_input_at_a_time_is_sampled_as_deviations(onnx_file, images):
     samplers = [sampler_of(noisecert.load(content), images) for content in (onnx_file, in_batches_of(1, onnx_file))]
     assert [isinstance(sampler, NativeSampler) for sampler in samplers] == [True, False]
+
+
+def test_progress_moves_during_the_check_before_any_draw_is_counted(onnx_file, images, monkeypatch):
+    fractions, at_first_draw, losses = [], [], NativeSampler.losses
+    monkeypatch.setattr(NativeSampler, "losses", lambda *given: at_first_draw.append(fractions[-1]) or losses(*given))
+    ask(noisecert.load(onnx_file), images[:1], epsilon=0.1, samples=100, fraction_done=fractions.append)
+    assert 0 < at_first_draw[0] < 0.1
