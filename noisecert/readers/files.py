@@ -1,5 +1,6 @@
 """Users' files, as names and bytes."""
 
+import gzip
 import os
 import zipfile
 import zlib
@@ -14,6 +15,8 @@ from noisecert.schemas.limits import MAX_FILE_BYTES, MAX_INPUTS, MAX_UNPACKED_BY
 
 FilePath = str | os.PathLike[str]
 _ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
+_GZIP_START = b"\x1f\x8b"
+_PIECE_BYTES = 2**20
 
 
 class File(NamedTuple):
@@ -23,6 +26,10 @@ class File(NamedTuple):
     @property
     def is_zip(self) -> bool:
         return self.content.startswith(_ZIP_STARTS)
+
+    @property
+    def is_gzip(self) -> bool:
+        return self.content.startswith(_GZIP_START)
 
     def opened(self) -> "OpenFile":
         return OpenFile(self.name, BytesIO(self.content))
@@ -45,6 +52,10 @@ class OpenFile(NamedTuple):
     @property
     def is_zip(self) -> bool:
         return self.head.startswith(_ZIP_STARTS)
+
+    @property
+    def is_gzip(self) -> bool:
+        return self.head.startswith(_GZIP_START)
 
     def opened(self) -> "OpenFile":
         return self
@@ -103,3 +114,20 @@ def open_zip(
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError) as error:
         raise error_type(f"{file.name} is damaged or cut short: {str(error)[:200]}") from None
+
+
+def gunzip(file: File | OpenFile, error_type: type[NoisecertError], most_bytes: int = MAX_FILE_BYTES) -> File:
+    """Gives what a gzip holds. Its size is counted first, so one that swells past the limit never fills the memory."""
+    packed = file.opened().content
+    packed.seek(0)
+    try:
+        with gzip.GzipFile(fileobj=packed, mode="rb") as stream:
+            size = 0
+            while piece := stream.read(_PIECE_BYTES):
+                size += len(piece)
+                if size > most_bytes:
+                    raise TooLargeError(f"{file.name} unpacks to more than the limit of {most_bytes:,} bytes")
+            stream.seek(0)
+            return File(file.name, stream.read(size))
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise error_type(f"{file.name} is a gzip that is damaged or cut short: {str(error)[:200]}") from None
