@@ -1,21 +1,11 @@
-"""Splits a CSV file into rows of cells."""
+"""A table as lines of cells, which is how every format hands one over."""
 
-import csv
-import re
-from collections.abc import Iterator
-from contextlib import suppress
-from io import BytesIO, TextIOWrapper
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from noisecert.errors import InvalidRequestError, TooLargeError
-from noisecert.readers.data.numerals import is_number
-from noisecert.readers.files import File
-from noisecert.schemas.limits import MAX_LINE_LENGTH
+from noisecert.schemas.dataset import DecimalMark
 
 SAMPLE_ROWS, SAMPLE_CELLS = 50, 1000
-_SEPARATORS = "\t;|, "  # a tie goes to the earlier, since 1,5;2,5 has two numbers between its commas too
-_EXCEL_HINT = re.compile(r'"?sep=."?\s*')
 
 
 class Line(NamedTuple):
@@ -26,45 +16,25 @@ class Line(NamedTuple):
     """How many there were with those."""
 
 
-def find_separator(file: File) -> str:
-    """The one that leaves the most numbers in the first rows."""
+class Cells(NamedTuple):
+    """Every cell is text, as a CSV file would have it, and a blank one is empty."""
 
-    def numbers(separator: str) -> int:
-        found, is_split = 0, separator == ","
-        with suppress(InvalidRequestError):  # reading with the winner reports it
-            for line in islice(read_lines(file, separator), SAMPLE_ROWS):
-                is_split |= len(line.cells) > 1
-                found += sum(map(is_number, line.cells[:SAMPLE_CELLS]))
-        return found if is_split else -1
-
-    return max(_SEPARATORS, key=numbers)
-
-
-def read_lines(file: File, separator: str) -> Iterator[Line]:
-    """The rows that are not empty."""
-    reader = csv.reader(_text(file), delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield Line(reader.line_num, cells, len(row))
-    except UnicodeDecodeError:
-        raise InvalidRequestError(
-            f"{file.name} is not an .npy, .npz, PNG, JPEG or zip file, nor text in UTF-8; save a table as CSV UTF-8"
-        ) from None
-    except csv.Error as error:
-        raise InvalidRequestError(
-            f"{file.name}, line {reader.line_num}: is not CSV ({error}); check its quotes"
-        ) from None
+    name: str
+    """What messages call the table."""
+    lines: Callable[[], Iterator[Line]]
+    """Gives the lines that are not empty, from the first, each time that it is called."""
+    decimal: DecimalMark | None
+    """The decimal mark, unless a number or the user shows another."""
+    has_header: bool | None = None
+    """Whether the first line names the columns, if the format tells."""
+    notes: Sequence[str] = ()
 
 
-def _text(file: File) -> Iterator[str]:
-    text = TextIOWrapper(BytesIO(file.content), "utf-8-sig")
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 1), "")):
-        if len(line) > MAX_LINE_LENGTH:
-            raise TooLargeError(f"{file.name} has a line past the limit of {MAX_LINE_LENGTH:,} characters")
-        if number == 0:  # NumPy writes its header as a comment
-            line = "\n" if _EXCEL_HINT.fullmatch(line) else line.removeprefix("# ")
-        yield line
+def as_lines(rows: Iterable[tuple[int, Sequence[str]]]) -> Iterator[Line]:
+    """Each row comes with its number. The empty ones are left out."""
+    for number, row in rows:
+        cells = [cell.strip() for cell in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield Line(number, cells, len(row))

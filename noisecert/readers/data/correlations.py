@@ -6,8 +6,8 @@ from typing import Any
 from numpy.lib.format import MAGIC_PREFIX
 
 from noisecert.readers.data.arrays import read_npy
-from noisecert.readers.data.cells import find_separator, read_lines
 from noisecert.readers.data.numerals import find_decimal_mark, is_number, to_number
+from noisecert.readers.data.sources import read_cells
 from noisecert.readers.files import File
 from noisecert.schemas.dataset import DatasetOptions
 
@@ -19,7 +19,7 @@ def read_correlation(file: File) -> Any:
     """
     if file.content.startswith(MAGIC_PREFIX):
         return read_npy(file, DatasetOptions()).x.tolist()
-    lines = [line.cells for line in read_lines(file, find_separator(file))]
+    lines = [line.cells for line in read_cells(file, DatasetOptions()).lines()]
     if not lines:
         raise ValueError("it is empty")
     lines = list(dropwhile(lambda cells: len(cells) == 1 < len(lines[-1]), lines))  # A title may stand above it.

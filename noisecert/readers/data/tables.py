@@ -1,4 +1,4 @@
-"""CSV and TSV, as spreadsheets save them: one input to a row."""
+"""Tables, as people save them: one input to a row."""
 
 import re
 from collections.abc import Iterator
@@ -9,11 +9,12 @@ from itertools import islice
 import numpy as np
 
 from noisecert.errors import InvalidRequestError
-from noisecert.readers.data.cells import SAMPLE_ROWS, Line, find_separator, read_lines
+from noisecert.readers.data.cells import SAMPLE_ROWS, Cells, Line
 from noisecert.readers.data.columns import Columns, find_columns
 from noisecert.readers.data.dataset import Dataset, check_size, refuse_options
 from noisecert.readers.data.labels import with_named_labels
 from noisecert.readers.data.numerals import find_decimal_mark, is_number, is_value, shows_thousands, to_number
+from noisecert.readers.data.sources import read_cells
 from noisecert.readers.data.targets import with_targets_noted
 from noisecert.readers.files import File
 from noisecert.schemas.base import Floats
@@ -26,11 +27,13 @@ _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 def read_table(file: File, options: DatasetOptions, has_labels: bool = True) -> Dataset:
     """Without `has_labels`, no column is taken for the labels, whatever its name."""
-    refuse_options(options, ["channels"], "a CSV file")
-    separator = find_separator(file)
-    columns = find_columns(list(islice(read_lines(file, separator), SAMPLE_ROWS)), file.name, options, has_labels)
+    refuse_options(options, ["channels"], "a table")
+    source = read_cells(file, options)
+    if source.has_header is not None:
+        options = options.model_copy(update={"header": source.has_header})
+    columns = find_columns(list(islice(source.lines(), SAMPLE_ROWS)), source.name, options, has_labels)
     numbers, rows, labels, row_names = [], [], [], []
-    for line in _checked_lines(file, separator, columns):
+    for line in _checked_lines(source, columns):
         numbers.append(line.number)
         check_size((len(numbers), len(columns.inputs)))
         rows.append("\0".join([line.cells[n] for n in columns.inputs]))
@@ -39,14 +42,14 @@ def read_table(file: File, options: DatasetOptions, has_labels: bool = True) -> 
         if columns.naming is not None:
             row_names.append(line.cells[columns.naming])
     marked = (cell for row in rows if "." in row or "," in row for cell in row.split("\0"))
-    mark = options.decimal or find_decimal_mark(marked) or ("." if separator in ", " else None)
-    table = _Table(file.name, columns, mark, bool(options.decimal) or any(map(shows_thousands, rows)))
+    mark = options.decimal or find_decimal_mark(marked) or source.decimal
+    table = _Table(source.name, columns, mark, bool(options.decimal) or any(map(shows_thousands, rows)))
     x = np.empty((len(rows), len(columns.inputs)))
     for index, row in enumerate(rows):
         x[index] = table.inputs(numbers[index], row)
     dataset = Dataset(
         x,
-        notes=columns.notes + (["Commas were read as decimal marks."] if mark == "," else []),
+        notes=[*source.notes, *columns.notes, *(["Commas were read as decimal marks."] if mark == "," else [])],
         columns=[columns.names[n] for n in columns.inputs] if columns.names else [],
         row_names=row_names if any(row_names) else [],
     )
@@ -63,12 +66,12 @@ def read_table(file: File, options: DatasetOptions, has_labels: bool = True) -> 
     return replace(dataset, labels=np.array(found, np.int64))
 
 
-def _checked_lines(file: File, separator: str, columns: Columns) -> Iterator[Line]:
+def _checked_lines(source: Cells, columns: Columns) -> Iterator[Line]:
     first = None
-    for line in read_lines(file, separator):
+    for line in source.lines():
         if line.number < columns.first_line:
             continue
-        place, first = f"{file.name}, line {line.number}", first or line
+        place, first = f"{source.name}, line {line.number}", first or line
         if not len(line.cells) <= columns.width <= line.written:
             if len(line.cells) < columns.width:
                 cause = f"fills {len(line.cells)} of the table's {columns.width} columns; complete it or remove it"
