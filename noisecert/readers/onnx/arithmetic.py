@@ -6,6 +6,7 @@ import numpy as np
 
 from noisecert.network import layers
 from noisecert.network.builder import Traced, checked_size
+from noisecert.network.layers.products import multiply
 from noisecert.readers.onnx.call import Call, Lowering, Value
 
 BOTH_VARY = "both factors depend on the input"
@@ -34,9 +35,10 @@ def _sum(call: Call) -> Value:
 
 
 def _multiply(call: Call) -> Value:
-    side = 0 if isinstance(call.operands[0], Traced) else 1
-    if isinstance(call.operands[1 - side], Traced):
-        raise ValueError(BOTH_VARY)
+    left, right = call.operands
+    if isinstance(left, Traced) and isinstance(right, Traced):
+        return multiply(call.builder, left, right)
+    side = 0 if isinstance(left, Traced) else 1
     return call.builder.scale(call.traced(side), call.constant(1 - side))
 
 

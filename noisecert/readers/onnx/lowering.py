@@ -26,8 +26,8 @@ from noisecert.schemas.limits import MAX_TENSOR_ELEMENTS
 OPERATORS: dict[str, Lowering] = {**ARITHMETIC, **LAYOUT, **POINTWISE, **REDUCTIONS, **RESIZING, **SCIKIT, **WINDOWS}
 """By name. Any other operator is passed too where all of its operands are constant."""
 
-_JOINS = ("Add", "CastLike", "Concat", "Max", "Mean", "Min", "Sub", "Sum", "Where")
-_PRODUCTS = ("Gemm", "MatMul", "Mul")
+_JOINS = ("Add", "CastLike", "Concat", "Max", "Mean", "Min", "Mul", "Sub", "Sum", "Where")
+_PRODUCTS = ("Gemm", "MatMul")
 _MEASURES = ("Shape", "Size")
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from noisecert.network import layers
 from noisecert.network.builder import Builder, Traced
+from noisecert.network.layers.products import multiply
 from noisecert.readers.pytorch.operators.call import Call, Lowering, VariantError
 
 
@@ -54,7 +55,7 @@ def _add(call: Call) -> Traced:
 
 def _multiply(call: Call) -> Traced:
     x, factor = (call[0], call[1]) if isinstance(call[0], Traced) else (call[1], call[0])
-    return call.builder.scale(x, factor)
+    return multiply(call.builder, x, factor) if isinstance(factor, Traced) else call.builder.scale(x, factor)
 
 
 def _divide(call: Call) -> Traced:
@@ -91,7 +92,7 @@ def _extreme(call: Call) -> Traced:
 _BOTH = (0, 1)
 ARITHMETIC = {
     **dict.fromkeys(["add", "sub", "rsub"], Lowering(_add, _BOTH)),
-    "mul": Lowering(_multiply, _BOTH, factors=_BOTH),
+    "mul": Lowering(_multiply, _BOTH),
     "div": Lowering(_divide),
     "neg": Lowering(lambda call: call.builder.scale(call.x, -1.0)),
     "linear": Lowering(_linear),

@@ -1,0 +1,8 @@
+"""Layers that multiply two tensors, both of which depend on the input."""
+
+from noisecert.network.builder import Builder, Traced
+from noisecert.network.product import ElementwiseProduct
+
+
+def multiply(builder: Builder, x: Traced, y: Traced) -> Traced:
+    return builder.nonlinear(ElementwiseProduct, x, y)
