@@ -12,6 +12,7 @@ from noisecert.readers.onnx.lowering import OPERATORS, lower
 from noisecert.readers.onnx.meaning import find_meaning
 from noisecert.readers.onnx.runtime import Runtime
 from noisecert.readers.onnx.screening import refuse_random
+from noisecert.readers.onnx.signature import find_signature
 from noisecert.readers.onnx.work import count_work
 from noisecert.readers.source import Source
 from noisecert.schemas.model import ModelOptions
@@ -23,7 +24,7 @@ def read_onnx(content: bytes, options: ModelOptions, data: Mapping[str, bytes]) 
     model = parse(content, data)
     head = find_head(model, options)
     refuse_random(model, head.scores)
-    runtime = Runtime(model, head, options.input_shape)
+    runtime = Runtime(model, find_signature(model.graph, options.input_shape), head, options.input_shape)
     return Source(
         input_shape=runtime.input_shape,
         trace=partial(lower, model, runtime, head.scores),

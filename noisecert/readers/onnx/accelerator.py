@@ -21,11 +21,13 @@ _CONVERTIBLE_OPSET = 15  # onnx2torch lacks older forms of Slice, and needs rank
 def on_device(
     model: onnx.ModelProto, runtime: Runtime, head: Head, device: torch.device
 ) -> Callable[[Tensor], Tensor] | None:
-    """Only for a free batch axis: small batches are faster on the CPU."""
-    graph = extract(model, [runtime.signature.declared], [head.scores])
+    """Only for a single input with a free batch axis: small batches are faster on the CPU."""
+    if (whole := runtime.signature.whole) is None or len(runtime.signature.ports) > 1:
+        return None
+    graph = extract(model, [whole], [head.scores])
     if not runtime.takes_any_batch or head.labels is not None or any(map(subgraphs, graph.graph.node)):
         return None
-    is_double = runtime.signature.declared.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE
+    is_double = whole.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE
     dtype = torch.float64 if is_double else torch.float32
     step = max(1, _ELEMENTS_AT_ONCE // math.prod(runtime.input_shape))
 

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -22,24 +22,29 @@ _MOST_LOOPED_WEIGHTS = 2**22  # Beside a larger model a call costs little, and a
 
 def fast_run(model: onnx.ModelProto, runtime: Runtime, scores: str) -> FastRun | None:
     """None for a float64 model, which float32 inputs would change, and for one whose batch is fixed above 1."""
-    declared, shape = runtime.signature.declared, runtime.signature.shape
-    if declared.type.tensor_type.elem_type != onnx.TensorProto.FLOAT or runtime.is_narrowed or (runtime.batch or 1) > 1:
+    signature, shape = runtime.signature, runtime.signature.shape
+    takes_doubles = any(each.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE for each in signature.declared)
+    if takes_doubles or runtime.is_narrowed or (runtime.batch or 1) > 1:
         return None
 
     def graph() -> onnx.ModelProto:
-        return extract(model, [declared], [scores])
+        return extract(model, signature.declared, [scores])
 
     def zeros(batch: int) -> dict[str, np.ndarray]:
-        return {declared.name: np.zeros((batch, *shape[1:]), np.float32)}
+        return signature.feed(np.zeros((batch, *shape[1:]), np.float32))
+
+    def stacked(x: np.ndarray) -> dict[str, np.ndarray]:
+        return {row_by_row.ROWS: x.reshape(-1, *shape)}
 
     takes_any_batch = False
     with suppress(ModelRefusedError):
         takes_any_batch = runtime.takes_any_batch and keeps_inputs_apart(graph(), zeros)
-    run = GraphRun(graph, declared.name, shape[1:], scores, runtime.session)
+    run = GraphRun(graph, signature.feed, scores, runtime.session)
     if takes_any_batch:
         return FastRun(run)
-    if sum(math.prod(tensor.dims) for tensor in model.graph.initializer) <= _MOST_LOOPED_WEIGHTS:
-        looping = GraphRun(lambda: row_by_row.row_by_row(graph(), shape), row_by_row.ROWS, shape, row_by_row.SCORES)
+    is_small = sum(math.prod(tensor.dims) for tensor in model.graph.initializer) <= _MOST_LOOPED_WEIGHTS
+    if is_small and signature.declared == [signature.whole]:
+        looping = GraphRun(lambda: row_by_row.row_by_row(graph(), shape), stacked, row_by_row.SCORES)
         probes = torch.linspace(-1, 1, 2 * math.prod(shape), dtype=torch.float32, device="cpu").view(2, -1)
         with suppress(ModelRefusedError):  # onnxruntime is stricter about a loop's body than about a whole graph.
             if torch.equal(looping(probes, 2), run(probes, 1)):
@@ -53,21 +58,22 @@ class GraphRun:
     def __init__(
         self,
         graph: Callable[[], onnx.ModelProto],
-        name: str,
-        shape: Sequence[int],
+        feed: Callable[[np.ndarray], Mapping[str, np.ndarray]],
         scores: str,
         opened: Session | None = None,
     ) -> None:
-        """`name` is the graph's input, and `shape` is its shape after the first axis."""
-        self._graph, self._name, self._shape, self._scores = graph, name, shape, scores
+        """`feed` gives the graph's inputs for a batch of flat inputs."""
+        self._graph = graph
+        self._feed = feed
+        self._scores = scores
         self._sessions = {opened.threads: opened} if opened else {}
         self._opening = threading.Lock()
 
     def __call__(self, x: Tensor, rows: int) -> Tensor:
         session, inputs = self._session(torch.get_num_threads()), x.numpy()
-        parts = (inputs[at : at + rows].reshape(-1, *self._shape) for at in range(0, len(x), rows))
+        parts = (self._feed(inputs[at : at + rows]) for at in range(0, len(x), rows))
         try:
-            scores = [session.run([self._scores], {self._name: part})[0].ravel() for part in parts]
+            scores = [session.run([self._scores], part)[0].ravel() for part in parts]
         except NoRoomError:
             if rows == 1:
                 raise

@@ -23,7 +23,7 @@ def keeps_inputs_apart(model: onnx.ModelProto, feed: Callable[[int], Mapping[str
     Every tensor must have the batch as its first axis, and no step may move entries along that axis.
     """
     graph = model.graph
-    varying, measured, amounts = [graph.input[0].name], set[str](), list[str]()
+    varying, measured, amounts = [value.name for value in graph.input], set[str](), list[str]()
     for node in graph.node:
         if subgraphs(node):
             return False

@@ -33,7 +33,8 @@ _MEASURES = ("Shape", "Size")
 
 def lower(model: onnx.ModelProto, runtime: Runtime, scores: str, builder: Builder, x: Traced) -> Traced:
     def trace(whole_input: Traced, batch: int) -> Traced:
-        walk = _Walk(builder, opsets(model), batch, {runtime.signature.declared.name: whole_input})
+        inputs = {port.declared.name: port.bind(builder, whole_input) for port in runtime.signature.ports}
+        walk = _Walk(builder, opsets(model), batch, inputs)
         return walk.scores(model.graph, scores)
 
     if runtime.batch in (None, 1):

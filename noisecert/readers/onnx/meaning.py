@@ -28,13 +28,14 @@ _UNCHANGING = ("Cast", "Flatten", "Identity", "Imputer", "Reshape")
 def find_meaning(model: onnx.ModelProto, head: Head, runtime: Runtime) -> Meaning:
     labels, chooses_class = find_labels(model, head)
     classifies = chooses_class or labels or head.ends_in_softmax or head.ends_in_sigmoid
+    whole = runtime.signature.whole
     return Meaning(
         labels=labels,
         chooses_class=chooses_class,
         regressor=None if classifies else _regressor(model, head.scores),
         why_no_classes=doubt_of_class_number(model, head) if runtime.outputs == 1 else runtime.why_no_classes,
         features=_features(model, math.prod(runtime.input_shape)),
-        scalings=list(_scalings(model, runtime.signature.declared.name)),
+        scalings=list(_scalings(model, whole.name)) if whole else [],
     )
 
 

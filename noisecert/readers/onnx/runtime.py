@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 import onnx
 import torch
-from onnx import helper
 
 from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import Shape
@@ -15,7 +14,7 @@ from noisecert.readers.onnx import precision
 from noisecert.readers.onnx.contents import every
 from noisecert.readers.onnx.head import Head
 from noisecert.readers.onnx.session import NoKernelError, NoRoomError, Session, extract
-from noisecert.readers.onnx.signature import find_signature
+from noisecert.readers.onnx.signature import Signature
 from noisecert.schemas.base import Floats
 
 _ELEMENTS_AT_ONCE = 2**17
@@ -32,12 +31,14 @@ class Runtime:
     """The length of the batch axis, with 1 for a free one; None where there is no such axis."""
     takes_any_batch: bool
 
-    def __init__(self, model: onnx.ModelProto, head: Head, input_shape: Sequence[int] | None) -> None:
-        self.signature = find_signature(model.graph, input_shape)
+    def __init__(
+        self, model: onnx.ModelProto, signature: Signature, head: Head, input_shape: Sequence[int] | None
+    ) -> None:
+        self.signature = signature
         self.notes: list[str] = []
         self._head = head
         watched = list(dict.fromkeys([head.scores, *head.flattenings, *head.tensors_to_check]))
-        graph = extract(model, [self.signature.declared], watched)
+        graph = extract(model, signature.declared, watched)
         self._open(graph)
         shape = self.signature.shape
         tensors = dict(zip(watched, self.session.run(watched, self._feed(np.zeros(shape))), strict=True))
@@ -86,8 +87,6 @@ class Runtime:
             precision.narrow(graph)
             self.session = Session(graph, torch.get_num_threads())
             self.notes.append(precision.NOTE)
-        self._name = graph.graph.input[0].name
-        self._dtype = helper.tensor_dtype_to_np_dtype(graph.graph.input[0].type.tensor_type.elem_type)
 
     def _has_batch_axis(self, scores_shape: Shape, input_shape: Sequence[int] | None) -> bool:
         first, *rest = self.signature.shape
@@ -151,7 +150,10 @@ class Runtime:
         return scores.reshape(len(x), -1).astype(np.float64)
 
     def _feed(self, x: Floats) -> dict[str, np.ndarray]:
-        return {self._name: x.astype(self._dtype).reshape(-1, *self.signature.shape[1:])}
+        feed = self.signature.feed(x)
+        if not self.is_narrowed:
+            return feed
+        return {name: value.astype(np.float32) if value.dtype == np.float64 else value for name, value in feed.items()}
 
 
 def _filled(x: Floats, rows: int) -> Floats:

@@ -1,22 +1,38 @@
-"""The input that a graph declares."""
+"""The inputs that a graph declares."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import onnx
 
 from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import Shape, checked_size
 from noisecert.readers.onnx.graph import WIDE_FLOATS
+from noisecert.readers.onnx.ports import Port, WholePort
 from noisecert.schemas.limits import MAX_AXES
 
 
 @dataclass(frozen=True)
 class Signature:
-    declared: onnx.ValueInfoProto
+    ports: Sequence[Port]
     shape: Shape
     """Of the whole input, with 1 for a free first axis."""
     is_first_axis_free: bool
+
+    @property
+    def declared(self) -> list[onnx.ValueInfoProto]:
+        return [port.declared for port in self.ports]
+
+    @property
+    def whole(self) -> onnx.ValueInfoProto | None:
+        """The graph's input that takes the whole input as it is, if one does."""
+        return next((port.declared for port in self.ports if isinstance(port, WholePort)), None)
+
+    def feed(self, x: np.ndarray) -> dict[str, np.ndarray]:
+        """Gives the value of each of the graph's inputs, for a batch of flat inputs."""
+        shaped = x.reshape(-1, *self.shape[1:])
+        return {port.declared.name: port.feed(shaped) for port in self.ports}
 
 
 def find_signature(graph: onnx.GraphProto, input_shape: Sequence[int] | None) -> Signature:
@@ -35,7 +51,8 @@ def find_signature(graph: onnx.GraphProto, input_shape: Sequence[int] | None) ->
     shape = _settle_shape(axes, input_shape)
     checked_size(shape)
     stated = [None if axes[0] is None else shape[0], *shape[1:]]
-    return Signature(onnx.helper.make_tensor_value_info(inputs[0].name, tensor.elem_type, stated), shape, not axes[0])
+    declared = onnx.helper.make_tensor_value_info(inputs[0].name, tensor.elem_type, stated)
+    return Signature([WholePort(declared)], shape, not axes[0])
 
 
 def _settle_shape(axes: list[int | None], input_shape: Sequence[int] | None) -> Shape:

@@ -44,12 +44,10 @@ def _work(node: onnx.NodeProto, shapes: dict[str, list[int]]) -> int:
 
 def _shapes(model: onnx.ModelProto, names: list[str], runtime: Runtime) -> dict[str, list[int]]:
     """Finds these tensors' shapes by one run, since those that a file states may be missing or wrong."""
-    graph = extract(model, [runtime.signature.declared], names)
+    graph = extract(model, runtime.signature.declared, names)
     outputs = [fresh_name("shape") for _ in names]
     graph.graph.node.extend(helper.make_node("Shape", [name], [own]) for name, own in zip(names, outputs, strict=True))
     del graph.graph.output[:]
     graph.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
-    (declared,) = graph.graph.input
-    zeros = np.zeros(runtime.signature.shape, helper.tensor_dtype_to_np_dtype(declared.type.tensor_type.elem_type))
-    shapes = Session(graph).run(outputs, {declared.name: zeros})
+    shapes = Session(graph).run(outputs, runtime.signature.feed(np.zeros(runtime.signature.shape)))
     return {name: shape.tolist() for name, shape in zip(names, shapes, strict=True)}

@@ -15,7 +15,7 @@ _PROBES = 3
 
 def fast_run(program: Program, in_torch: Batches) -> FastRun | None:
     """For a program with a batch axis. None unless it can be written for onnxruntime, and gives the same scores."""
-    run = GraphRun(partial(translate, program), INPUT, in_torch.input_shape, SCORES)
+    run = GraphRun(partial(translate, program), lambda x: {INPUT: x.reshape(-1, *in_torch.input_shape)}, SCORES)
     with suppress(UntranslatableError, ModelRefusedError):
         probes = in_torch.probes(_PROBES).float()
         if in_torch.agree(in_torch(probes), run(probes, _PROBES).double()):
