@@ -29,7 +29,7 @@ def on_server(old: Asked, new: Asked, url: str) -> Comparison:
             old_model = old.upload_model(client)
         with about("new"):
             new_model = new.upload_model(client)
-        inputs = old.upload_inputs(client)
+        inputs = old.upload_inputs(client, old_model)
         return client.compare(old_model, new_model, inputs, inputs_name=file_name(old.inputs[0]), **old.fields)
 
 

@@ -19,13 +19,15 @@ def print_estimate(estimate: Estimate) -> None:
     print_notes([*reasons, *estimate.notes, whole])
 
 
-def warn_if_long(seconds: float | None, scope: str | None = None) -> None:
+def warn_if_long(seconds: float | None, scope: str | None = None, methods: list[str] | None = None) -> None:
     if not seconds or seconds < _LONG_SECONDS:
         return
     advice = (
         "--dry-run shows each method's time, --max-seconds limits it for each input, "
         "and Ctrl-C keeps the rows made so far."
     )
+    if not methods:
+        advice = f"--method best takes about a minute for each input at most. {advice}"
     if scope == "dataset":
         advice = "The time grows with --samples and with the number of sizes."
     print(f"noisecert: this would take about {duration(seconds)} on two CPU cores. {advice}", file=sys.stderr)

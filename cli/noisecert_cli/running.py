@@ -66,7 +66,7 @@ class Asked:
     def here(self, device: str) -> Outcome | Unfinished:
         model, dataset = self._load()
         pace = Pace(planned_seconds=noisecert.plan(model, dataset, **self.fields).estimated_seconds)
-        warn_if_long(pace.planned_seconds, self.fields.get("scope"))
+        warn_if_long(pace.planned_seconds, self.fields.get("scope"), self.fields.get("methods"))
         kept: dict[int, list[Row]] = {}
 
         def keep(rows: list[Row]) -> None:
@@ -96,7 +96,7 @@ class Asked:
         client = noisecert.Client(url)
         job = client.submit(*self._upload(client), inputs_name=file_name(self.inputs[0]), **self.fields)
         try:
-            warn_if_long(job.estimated_seconds, self.fields.get("scope"))
+            warn_if_long(job.estimated_seconds, self.fields.get("scope"), self.fields.get("methods"))
             report = client.report(job)
         except (KeyboardInterrupt, JobFailedError) as cause:
             with suppress(NoisecertError):  # The run's own cause matters more than that its rows cannot be fetched.
@@ -110,21 +110,28 @@ class Asked:
 
     def load_inputs(self, model: "Model") -> "Dataset":
         """Reads the inputs, and keeps the first `count`, unless their rows together may be one input of the model."""
-        dataset = noisecert.load_inputs(self.inputs, **self.input_options)
+        from noisecert.readers.data.layout import advising_on_size
+
+        with advising_on_size(model.input_shape):
+            dataset = noisecert.load_inputs(self.inputs, **self.input_options)
         return dataset if math.prod(dataset.inputs.shape) == math.prod(model.input_shape) else dataset.first(self.count)
 
     def upload_model(self, client: "Client") -> StoredModel:
         return client.upload_model(self.model, data=self.data, **self.model_options)
 
-    def upload_inputs(self, client: "Client") -> DatasetPart:
-        return DatasetPart(dataset=client.upload_inputs(self.inputs, **self.input_options).id, count=self.count)
+    def upload_inputs(self, client: "Client", model: StoredModel) -> DatasetPart:
+        from noisecert.readers.data.layout import advising_on_size
+
+        with advising_on_size(model.input_shape):
+            return DatasetPart(dataset=client.upload_inputs(self.inputs, **self.input_options).id, count=self.count)
 
     def _load(self) -> tuple["Model", "Dataset"]:
         model = self.load_model()
         return model, self.load_inputs(model)
 
     def _upload(self, client: "Client") -> tuple[StoredModel, DatasetPart]:
-        return self.upload_model(client), self.upload_inputs(client)
+        model = self.upload_model(client)
+        return model, self.upload_inputs(client, model)
 
 
 def _show_pace(show: Callable[[float, float], None], pace: Pace, began: float, fraction_done: float) -> None:

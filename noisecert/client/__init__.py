@@ -21,8 +21,10 @@ from noisecert.comparing.comparison import Comparison
 from noisecert.errors import InvalidRequestError, JobFailedError, ModelRefusedError, NoisecertError, UnavailableError
 from noisecert.example import EXAMPLE_MODELS, example_model
 from noisecert.presenting.bar import progress_bar
+from noisecert.readers.class_files import with_classes_read
 from noisecert.readers.data import Dataset
 from noisecert.readers.data.frames import as_dataset
+from noisecert.readers.data.layout import advising_on_size
 from noisecert.readers.data.packing import pack
 from noisecert.readers.data.residuals import with_residuals_read
 from noisecert.readers.files import FilePath, file_name
@@ -102,7 +104,7 @@ class Client:
         """Uploads paths, with `noisecert.load_inputs`' keywords; or an array or a DataFrame, with its labels."""
         if is_paths(inputs):
             options = options | {"labels": labels}
-        form = {"options": _given(DatasetOptions.parse(options))}
+        form = {"options": _given(DatasetOptions.parse(with_classes_read(options)))}
         with input_files(inputs) if is_paths(inputs) else nullcontext([array_file(inputs, labels)]) as files:
             parts = [("file", each) for each in files]
             return self._server.fetch(StoredDataset, "POST", "/datasets", files=parts, data=form)
@@ -229,7 +231,8 @@ class Client:
             request["model_name"] = stored.name
         if is_paths(inputs):
             request["inputs_name"] = file_name(inputs[0] if isinstance(inputs, list | tuple) else inputs)
-            inputs = _part(self.upload_inputs(inputs))
+            with advising_on_size(stored.input_shape):
+                inputs = _part(self.upload_inputs(inputs))
         elif isinstance(inputs, StoredDataset):
             request["inputs_name"] = inputs.name
         request |= names.model_dump(exclude_none=True)

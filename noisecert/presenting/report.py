@@ -82,7 +82,7 @@ def render(evidence: Evidence) -> str:
     event = wording.event_of(request.target_name, subject, summary[0].common_prediction)
 
     def class_name(number: int) -> str:
-        is_named_by_inputs = number in names and not subject.outputs.labels
+        is_named_by_inputs = number in names and not (subject.outputs.labels or subject.class_names)
         return (
             f"{number} ({wording.short(names[number])})" if is_named_by_inputs else wording.class_name(number, subject)
         )

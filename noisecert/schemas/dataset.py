@@ -1,18 +1,34 @@
 """How input files are to be read, and what was found in them."""
 
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
-from noisecert.schemas.base import NumberOrArray, Record, Strict, as_list
+from noisecert.schemas.base import WHEN_SET, NumberOrArray, Record, Strict, as_list, plain
+from noisecert.schemas.classes import ClassesOption
+from noisecert.schemas.limits import MAX_IMAGE_PIXELS, MAX_RESIZED_SIDE
 
 Column = str | StrictInt
 DecimalMark = Literal[".", ","]
 ChannelOrder = Literal["first", "last", "either"]
 LISTED_FILES = 1000
 NAMED_FILES = 10
+Interpolation = Literal["bilinear", "bicubic", "nearest", "lanczos", "box", "hamming"]
+ImageSize = int | tuple[int, int]
+FRAMING_OPTIONS = ("resize", "crop", "interpolation")
+
+
+def _image_size(value: Any) -> ImageSize | None:
+    if value is None:
+        return None
+    sides = [plain(side) for side in as_list(value)]
+    if len(sides) not in (1, 2) or not all(type(side) is int and 0 < side <= MAX_RESIZED_SIDE for side in sides):
+        raise ValueError(f"must be a whole number from 1 to {MAX_RESIZED_SIDE:,}, or two: a height and a width")
+    if sides[0] * sides[-1] > MAX_IMAGE_PIXELS:
+        raise ValueError(f"is past the limit of {MAX_IMAGE_PIXELS:,} pixels")
+    return int(sides[0]) if len(sides) == 1 else (sides[0], sides[1])
 
 
 class DatasetOptions(Strict):
@@ -26,21 +42,28 @@ class DatasetOptions(Strict):
     """By default 255 for images (65,535 at 16 bits), else 1."""
     subtract: NumberOrArray = 0.0
     """After the division."""
-    classes: Annotated[list[str], Field(min_length=1)] | None = None
-    """The model's classes in order, where folders or labels are names."""
+    classes: ClassesOption = None
+    """The names of all the model's classes in order, or the number of each name that the folders or labels have. The
+    content of a `config.json` or an `imagenet_class_index.json` will do too."""
     channels: Literal["first", "last"] | None = None
     """Where images have their colour axis, if the model's shape does not tell."""
     header: bool | None = None
     """Whether a CSV file names its columns, if that is not plain."""
     decimal: DecimalMark | None = None
     """A CSV file's decimal mark, if that is not plain."""
+    resize: Annotated[ImageSize | None, BeforeValidator(_image_size), WHEN_SET] = None
+    """The length that an image's shorter side gets, or its new height and width, as in torchvision's `Resize`."""
+    crop: Annotated[ImageSize | None, BeforeValidator(_image_size), WHEN_SET] = None
+    """The side, or the height and width, of the centre that is then kept, as in torchvision's `CenterCrop`."""
+    interpolation: Annotated[Interpolation | None, WHEN_SET] = None
+    """Pillow's filter for `resize`. By default `bilinear`."""
 
     @model_validator(mode="after")
     def _check_values(self) -> Self:
         if self.divide_by is not None and (np.asarray(self.divide_by) == 0).any():
             raise ValueError("divide_by must not be 0")
-        if self.classes and len(set(self.classes)) < len(self.classes):
-            raise ValueError("classes must not name a class twice")
+        if self.interpolation and not self.resize:
+            raise ValueError("interpolation applies only with resize")
         return self
 
 

@@ -68,6 +68,8 @@ class Subject(Record):
     columns: list[str] = []  # noqa: RUF012
     """The names of the first 1,000 features, in the model's order. A long name is shortened."""
     has_labels: bool = False
+    class_names: Annotated[dict[int, str] | None, WHEN_SET] = None
+    """The names that the inputs or the option `classes` give to classes, where the model has no labels of its own."""
     property: Annotated[AskedKind | dict[str, Any] | None, Field(union_mode="left_to_right"), WHEN_SET] = None
     """The request's property. One that this version does not know is kept as it came."""
     breakdown: Annotated[str | None, WHEN_SET] = None

@@ -106,7 +106,9 @@ def input_name(number: int, name: str | None) -> str:
 
 
 def class_name(number: int | None, subject: Subject | None) -> str:
-    """Names a class by the model's own label if it has a list of them, and otherwise by its number."""
+    """Names a class by the model's own label if it has a list of them, and otherwise by its number and any name."""
+    if subject and subject.class_names and number in subject.class_names:
+        return f"{number} ({short(subject.class_names[number])})"
     labels = subject.outputs.labels if subject else None
     return short(labels[number]) if labels and number is not None and number < len(labels) else str(number)
 

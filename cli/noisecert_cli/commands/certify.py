@@ -10,7 +10,7 @@ from noisecert.errors import InvalidRequestError
 from noisecert.schemas.request import CertifyOptions, Question
 from noisecert.schemas.results import ResultPage
 from noisecert.schemas.wording import counted
-from noisecert_cli.commands import flags, question_flags
+from noisecert_cli.commands import flags, question_flags, reading_flags
 from noisecert_cli.commands.flag_groups import with_flags
 from noisecert_cli.counterexamples import check_counterexample_file, write_counterexamples
 from noisecert_cli.estimates import print_estimate
@@ -22,15 +22,19 @@ from noisecert_cli.tables import print_finding, print_rankings, print_report, pr
 BELOW_REQUIRED = 1
 
 
-@with_flags(fields=question_flags.fields_of)
+@with_flags(
+    fields=question_flags.fields_of,
+    model_options=reading_flags.model_options_of,
+    reading=reading_flags.input_options_of,
+)
 def certify(
     model: flags.ModelPath,
     inputs: Annotated[list[Path], typer.Argument(help=flags.INPUTS_HELP)],
     *,
     fields: dict[str, Any],
     count: flags.Count = None,
-    options: flags.ModelOptionsText = "{}",
-    input_options: flags.InputOptionsText = "{}",
+    model_options: dict[str, Any],
+    reading: dict[str, Any],
     device: flags.Device = None,
     as_json: flags.AsJson = False,
     require: Annotated[
@@ -42,7 +46,6 @@ def certify(
         typer.Option(help="With --scope dataset, --require needs every rate within --q, or only failure or error."),
     ] = None,
     data: flags.DataFiles = None,
-    architecture: flags.Architecture = None,
     server: flags.Server = None,
     report_file: Annotated[Path | None, typer.Option("--report", metavar="FILE", help="Write an HTML report.")] = None,
     csv_file: Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write all the rows as CSV.")] = None,
@@ -68,13 +71,7 @@ def certify(
     flags.check_writable("--csv", csv_file)
     check_counterexample_file(counterexample_file)
     asked = Asked(
-        flags.model_file(model),
-        data or None,
-        flags.model_keywords(options, architecture),
-        flags.input_files(inputs),
-        flags.input_keywords(input_options),
-        count,
-        fields,
+        flags.model_file(model), data or None, model_options, flags.input_files(inputs), reading, count, fields
     )
     if dry_run:
         estimate = asked.plan_on_server(server) if server else asked.plan_here()

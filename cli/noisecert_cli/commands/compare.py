@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from noisecert.schemas.request import CertifyOptions
-from noisecert_cli.commands import flags, question_flags
+from noisecert_cli.commands import flags, question_flags, reading_flags
 from noisecert_cli.commands.flag_groups import with_flags
 from noisecert_cli.running import Asked
 
@@ -26,7 +26,11 @@ def _own_data(age: str) -> Any:
     return typer.Option(metavar="FILE", help=f"The {age} model's external ONNX weights, if not beside it.")
 
 
-@with_flags(fields=question_flags.fields_of)
+@with_flags(
+    fields=question_flags.fields_of,
+    model_options=reading_flags.model_options_of,
+    reading=reading_flags.input_options_of,
+)
 def compare(
     old: Annotated[str, typer.Argument(metavar="OLD", help="The earlier model, as an ONNX or PyTorch file.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The model that is to replace it.")],
@@ -34,13 +38,12 @@ def compare(
     *,
     fields: dict[str, Any],
     count: flags.Count = None,
-    options: flags.ModelOptionsText = "{}",
+    model_options: dict[str, Any],
     old_options: Annotated[str, _own_options("old")] = "{}",
     new_options: Annotated[str, _own_options("new")] = "{}",
-    architecture: flags.Architecture = None,
     old_data: Annotated[list[Path] | None, _own_data("old")] = None,
     new_data: Annotated[list[Path] | None, _own_data("new")] = None,
-    input_options: flags.InputOptionsText = "{}",
+    reading: dict[str, Any],
     device: flags.Device = None,
     server: flags.Server = None,
     as_json: flags.AsJson = False,
@@ -62,12 +65,10 @@ def compare(
     CertifyOptions.parse(fields)  # This comes before the slow imports.
     flags.check_writable("--report", report_file)
     flags.check_writable("--csv", csv_file)
-    shared = flags.model_keywords(options, architecture)
 
     def ask(model: str, data: list[Path] | None, flag: str, own_options: str) -> Asked:
-        keywords = shared | flags.json_object(flag, own_options)
+        keywords = model_options | flags.json_object(flag, own_options)
         files = flags.input_files(inputs)
-        reading = flags.input_keywords(input_options)
         return Asked(flags.model_file(model), data or None, keywords, files, reading, count, fields)
 
     both = ask(old, old_data, "--old-options", old_options), ask(new, new_data, "--new-options", new_options)

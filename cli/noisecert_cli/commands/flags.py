@@ -4,18 +4,12 @@ import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from noisecert.errors import InvalidRequestError
 from noisecert.example import EXAMPLE, EXAMPLE_MODELS, RECIPES, example_inputs, example_model, recipe_file
-from noisecert.schemas.dataset import DatasetOptions
-from noisecert.schemas.model import ModelOptions
-
-if TYPE_CHECKING:
-    from noisecert.model import Model
-    from noisecert.readers.data import Dataset
 
 ModelPath = Annotated[
     str,
@@ -25,19 +19,9 @@ ModelPath = Annotated[
     ),
 ]
 INPUTS_HELP = f"An .npy, .npz, CSV or .vnnlib file, images, a zip or folder of class folders, or '{EXAMPLE}'."
-ModelOptionsText = Annotated[
-    str, typer.Option("--options", metavar="JSON", help='Model options, such as {"decision": "argmin"}.')
-]
 DataFiles = Annotated[
     list[Path] | None,
     typer.Option("--data", metavar="FILE", help="External ONNX weights, if not beside the model. May be repeated."),
-]
-Architecture = Annotated[
-    str | None,
-    typer.Option(metavar="NAME|JSON", help="For a state_dict: mlp, small, medium, large, or a list of layers."),
-]
-InputOptionsText = Annotated[
-    str, typer.Option("--input-options", metavar="JSON", help='How to read the inputs, such as {"divide_by": 255}.')
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")]
 Device = Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.", envvar="NOISECERT_DEVICE")]
@@ -47,41 +31,12 @@ Server = Annotated[
 ]
 
 
-def load_model(path: str, options: str, data: list[Path] | None = None, architecture: str | None = None) -> "Model":
-    keywords = model_keywords(options, architecture)
-    from noisecert.model import load
-
-    return load(model_file(path), data=data or None, **keywords)
-
-
 def model_file(path: str) -> Path:
     return example_model(path) if path in EXAMPLE_MODELS and not Path(path).is_file() else Path(path)
 
 
-def model_keywords(options: str, architecture: str | None) -> dict[str, Any]:
-    keywords = json_object("--options", options)
-    if architecture is not None:
-        if "architecture" in keywords:
-            raise InvalidRequestError("--architecture: is in --options too; give it once")
-        keywords["architecture"] = architecture_of(architecture)
-    ModelOptions.parse(keywords)
-    return keywords
-
-
-def load_inputs(paths: list[Path], options: str) -> "Dataset":
-    from noisecert.readers import data
-
-    return data.load_inputs(input_files(paths), **input_keywords(options))
-
-
 def input_files(paths: list[Path]) -> list[Path]:
     return [example_inputs()] if paths == [Path(EXAMPLE)] and not paths[0].exists() else paths
-
-
-def input_keywords(options: str) -> dict[str, Any]:
-    keywords = json_object("--input-options", options)
-    DatasetOptions.parse(keywords)
-    return keywords
 
 
 def check_writable(flag: str, path: Path | None) -> None:

@@ -2,17 +2,19 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import noisecert
 from noisecert.errors import InvalidRequestError
 from noisecert.noise.measured import MEASURED
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.noise import Noise
 from noisecert.schemas.residual_description import ResidualDescription, describe
 from noisecert.schemas.residuals import Residuals
-from noisecert_cli.commands import flags, residual_flags
+from noisecert_cli.commands import flags, reading_flags, residual_flags
+from noisecert_cli.commands.flag_groups import with_flags
 from noisecert_cli.residuals import print_residuals
 from noisecert_cli.tables import print_inputs, print_model, print_notes
 
@@ -23,14 +25,15 @@ _IF_ABOUT_CLASSES = "This matters only in a question about classes."
 _MODEL_HELP = "An ONNX or PyTorch file, or a bundled model such as 'example'. It may be left out with --residuals."
 
 
+@with_flags(model_options=reading_flags.model_options_of, reading=reading_flags.input_options_of)
 def inspect(
     model: Annotated[str | None, typer.Argument(metavar="MODEL", help=_MODEL_HELP)] = None,
-    options: flags.ModelOptionsText = "{}",
+    *,
+    model_options: dict[str, Any],
     as_json: flags.AsJson = False,
     inputs: Annotated[list[Path] | None, typer.Argument(help=flags.INPUTS_HELP)] = None,
-    input_options: flags.InputOptionsText = "{}",
+    reading: dict[str, Any],
     data: flags.DataFiles = None,
-    architecture: flags.Architecture = None,
     residuals: residual_flags.Residuals = None,
     residual_options: residual_flags.ResidualOptions = "{}",
 ) -> None:
@@ -48,15 +51,17 @@ def inspect(
         else:
             print_residuals(errors)
         return
-    description = flags.load_model(model, options, data, architecture).description
+    description = noisecert.load(flags.model_file(model), data=data or None, **model_options).description
     from noisecert.readers.data.fitting import outputs_warnings
+    from noisecert.readers.data.layout import advising_on_size
 
     found = description.model_dump(mode="json")
     if description.outputs.kind == "values":
         found["classes"] = None
     warnings = [f"{warning} {_IF_ABOUT_CLASSES}" for warning in outputs_warnings(description.outputs)]
     if inputs:
-        dataset = _fit_for_any_question(flags.load_inputs(inputs, input_options), description)
+        with advising_on_size(description.input_shape):
+            dataset = _fit_for_any_question(noisecert.load_inputs(flags.input_files(inputs), **reading), description)
         warnings += dataset.warnings
         found["inputs"] = {
             "count": len(dataset.inputs),

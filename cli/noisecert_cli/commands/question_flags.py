@@ -75,7 +75,7 @@ def fields_of(
     """Gives the request's fields that these flags set."""
     fields = flags.given(
         q=flags.numbers("--q", q),
-        epsilon=flags.numbers("--epsilon", epsilon),
+        epsilon=[flags.number("--epsilon", word) for word in flags.words(epsilon) or []] or None,
         methods=flags.words(method),
         noise=noise_flags.noise_of(
             noise,

@@ -3,19 +3,22 @@
 import logging
 import sys
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated, Any, get_args
 
 import typer
 
+import noisecert
 from noisecert.presenting.bar import progress_bar
 from noisecert.schemas.training import Epoch, TrainingMethod, TrainOptions
-from noisecert_cli.commands import flags
+from noisecert_cli.commands import flags, reading_flags
+from noisecert_cli.commands.flag_groups import with_flags
 from noisecert_cli.tables import print_notes
 
 _METHODS = flags.choices(get_args(TrainingMethod), TrainOptions.model_fields["method"].default)
 _HEADER = "epoch  epsilon     loss   clean  certified  seconds"
 
 
+@with_flags(reading=reading_flags.input_options_of)
 def train(
     inputs: Annotated[list[Path], typer.Argument(help=f"With labels. {flags.INPUTS_HELP}")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The ONNX file to write.")] = Path("trained.onnx"),
@@ -43,7 +46,8 @@ def train(
         list[Path] | None, typer.Option(metavar="FILE", help="The inputs that accuracies are measured on.")
     ] = None,
     count: Annotated[int | None, typer.Option(min=1, help="Take only the first inputs.")] = None,
-    input_options: flags.InputOptionsText = "{}",
+    *,
+    reading: dict[str, Any],
     device: flags.Device = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each epoch as a line of JSON.")] = False,
 ) -> None:
@@ -73,8 +77,8 @@ def train(
     )
     parsed = TrainOptions.parse(fields)  # before the slow imports
     flags.check_writable("--output", output)
-    dataset = flags.load_inputs(inputs, input_options).first(count)
-    held_out = flags.load_inputs(validation, input_options) if validation else None
+    dataset = noisecert.load_inputs(flags.input_files(inputs), **reading).first(count)
+    held_out = noisecert.load_inputs(flags.input_files(validation), **reading) if validation else None
     from noisecert.training import run
 
     def show(figures: Epoch) -> None:

@@ -9,14 +9,15 @@ from typing import Any
 from numpy.lib.format import MAGIC_PREFIX
 
 from noisecert.errors import InvalidRequestError, TooLargeError
+from noisecert.readers.class_files import with_classes_read
 from noisecert.readers.data.arrays import is_npz, read_npy, read_npz
-from noisecert.readers.data.dataset import RAW_PIXELS, Dataset
+from noisecert.readers.data.dataset import RAW_PIXELS, Dataset, refuse_options
 from noisecert.readers.data.folders import read_folder, read_zipped_folder
 from noisecert.readers.data.images import as_applied, is_image, read_images
 from noisecert.readers.data.tables import read_table
 from noisecert.readers.data.vnnlib import is_vnnlib, read_vnnlib
 from noisecert.readers.files import File, FilePath, OpenFile, file_name, open_file, open_zip, read_file
-from noisecert.schemas.dataset import NAMED_FILES, DatasetOptions, Origin
+from noisecert.schemas.dataset import FRAMING_OPTIONS, NAMED_FILES, DatasetOptions, Origin
 from noisecert.schemas.inputs import check_stream, per_feature
 from noisecert.schemas.limits import MAX_DATASET_BYTES
 
@@ -26,7 +27,7 @@ __all__ = ["Dataset", "load_inputs", "read_dataset"]
 def load_inputs(paths: FilePath | Sequence[FilePath], **options: Any) -> Dataset:
     """Read one file of inputs, several images, or a folder of images. The keywords are `DatasetOptions`' fields."""
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    parsed = DatasetOptions.parse(options)
+    parsed = DatasetOptions.parse(with_classes_read(options))
     if len(listed) == 1 and Path(listed[0]).is_dir():
         return _finished(read_folder(Path(listed[0]), parsed), parsed, [file_name(listed[0])])
     if len(listed) == 1:
@@ -49,7 +50,7 @@ def _read(files: Sequence[File | OpenFile], options: DatasetOptions) -> Dataset:
         return read_vnnlib([each.opened() for each in files], options)
     file = files[0].opened()
     if len(files) > 1 or is_image(file.head):
-        return read_images((each.opened().read() for each in files), len(files), options)
+        return read_images([each.opened().read for each in files], options)
     if file.head.startswith(MAGIC_PREFIX):
         return read_npy(file, options)
     if file.is_zip:
@@ -60,6 +61,8 @@ def _read(files: Sequence[File | OpenFile], options: DatasetOptions) -> Dataset:
 
 def _finished(dataset: Dataset, options: DatasetOptions, files: list[str]) -> Dataset:
     """Checks the inputs, gives them their scaling, and records where they came from."""
+    if not dataset.files or dataset.origin.model_fields_set:
+        refuse_options(options, FRAMING_OPTIONS, "inputs that are not image files")
     shape = dataset.inputs.input_shape
     x = check_stream(dataset.inputs, shape)
     lowest, highest = x.span()

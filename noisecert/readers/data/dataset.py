@@ -122,7 +122,8 @@ class Dataset:
         if self.classes_are_sorted and len(self.classes) != classes:
             raise InvalidRequestError(
                 f"the inputs name {len(self.classes)} classes ({some(self.classes)}) and the model has {classes}, "
-                "so their numbers are unknown; list the model's classes in order in the input option classes"
+                "so their numbers are unknown; list the model's classes in order in the input option classes "
+                "(--classes on the command line), name a file of them there, or give each name its number"
             )
         try:
             if self.channels:

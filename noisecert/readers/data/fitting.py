@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from noisecert.errors import InvalidRequestError
+from noisecert.readers.data.class_names import display_names
 from noisecert.readers.data.dataset import RAW_PIXELS, Dataset
 from noisecert.readers.data.labels import NUMBERING
 from noisecert.readers.data.order import REORDERED, in_model_order, scaler_warning
@@ -91,6 +92,7 @@ def subject_of(data: Dataset, model: ModelDescription, model_name: str | None, o
         input_shape=model.input_shape,
         columns=[short(name) for name in (data.columns or model.features or [])[:_MOST_COLUMNS]],
         has_labels=data.labels is not None,
+        class_names=None if model.outputs.labels else display_names(data.classes, model.classes),
         property=options.property,
         breakdown=options.breakdown,
         warnings=warnings,
@@ -121,11 +123,22 @@ def name_rows(rows: Sequence[Row], names: Sequence[str], start: int = 0) -> None
         row.name = names[row.input - start] or None
 
 
+def _miscount(data: Dataset, model: ModelDescription) -> str | None:
+    """A list that lacks a class, or has one more such as "background", shifts the numbers of the others."""
+    listed = data.origin.options and data.origin.options.classes
+    if not isinstance(listed, list) or len(listed) == model.classes or model.outputs.kind != "classes":
+        return None
+    return (
+        f"The option classes lists {len(listed):,} and the model has {model.classes:,}, so labels and names may have "
+        "the wrong numbers. List all of the model's classes, or give each name its number."
+    )
+
+
 def _fit_inputs(data: Dataset, model: ModelDescription) -> Dataset:
     if data.inputs.input_shape != (len(data.columns),):
         data = replace(data, columns=[])
     data = in_model_order(data, model.features).for_model(model.input_shape, model.classes)
-    data = replace(data, inputs=check_stream(data.inputs, model.input_shape))
+    data = replace(data, inputs=check_stream(data.inputs, model.input_shape)).warned(_miscount(data, model))
     if RAW_PIXELS in data.notes and data.origin.files:
         data = data.warned(RAW_PIXELS)
     is_matched = model.features is not None and data.columns == model.features

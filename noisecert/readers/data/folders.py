@@ -10,15 +10,20 @@ from typing import BinaryIO, NamedTuple
 from zipfile import ZipFile, ZipInfo
 
 from noisecert.errors import InvalidRequestError, TooLargeError
+from noisecert.readers.data.class_names import ClassList
 from noisecert.readers.data.dataset import Dataset, some
 from noisecert.readers.data.images import read_images
-from noisecert.readers.data.labels import is_class_number, with_named_labels
+from noisecert.readers.data.labels import is_class_number, with_class_names, with_named_labels
 from noisecert.readers.files import File, OpenFile, read_file
 from noisecert.schemas.dataset import DatasetOptions
 from noisecert.schemas.limits import MAX_FILE_BYTES
 
-_LITTER = ("__macosx", "thumbs.db", "desktop.ini")
-_DOCUMENT = re.compile(r"readme|licen[cs]e|.*\.(txt|md|json|csv|tsv|xml|ya?ml|html|pdf)", re.IGNORECASE)
+_LITTER = ("__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "picasa.ini", "@eadir", "icon\r")
+_DOCUMENT = re.compile(
+    r"readme|licen[cs]e|.*\.(txt|md|rst|log|jsonl?|csv|tsv|xml|ya?ml|toml|html?|pdf|rtf|docx?|xlsx?|py|ipynb|sh"
+    r"|xmp|aae|mov|mp4)",  # These four come with the photos from a camera or a phone.
+    re.IGNORECASE,
+)
 
 
 class _Entry(NamedTuple):
@@ -83,15 +88,28 @@ def _read(entries: Sequence[_Entry], name: str, options: DatasetOptions) -> Data
             f"{name} has images in folders that are not side by side ({some(sorted(map(str, folders)), 6)}); "
             "put them all in one folder, or in one folder for each class"
         )
-    files = (File(str(path), read()) for path, read in images)
-    dataset = read_images(files, len(images), options.model_copy(update={"classes": None}))
+    readers = [partial(_file, path, read) for path, read in images]
+    dataset = read_images(readers, options.model_copy(update={"classes": None}))
     if documents:
         dataset = replace(dataset, notes=[*dataset.notes, f"These files were left out: {some(documents)}."])
     first = images[0][0].parent
-    if len(folders) == 1 and not options.classes and not is_class_number(first.name):
-        return replace(dataset, notes=[*dataset.notes, "The images are all in one folder, so they have no labels."])
+    if len(folders) == 1 and not _is_class(first.name, options):
+        cause = "one folder that is not named after a class" if options.classes else "one folder"
+        dataset = dataset.noted(f"The images are all in {cause}, so they have no labels.")
+        return with_class_names(dataset, options.classes)
     beside = {path.name for path, read in entries if not read and path.name and path.parent == first.parent}
     return with_named_labels(dataset, [path.parent.name for path, _ in images], options.classes, beside)
+
+
+def _file(path: PurePosixPath, read: Callable[[], bytes]) -> File:
+    return File(str(path), read())
+
+
+def _is_class(folder: str, options: DatasetOptions) -> bool:
+    """Tells whether the only folder of images is a label. A list of all classes may be there just to name them."""
+    if folder and isinstance(options.classes, list) and ClassList(options.classes).candidates(folder):
+        return True
+    return is_class_number(folder) or bool(folder and isinstance(options.classes, dict))
 
 
 def _is_litter(path: PurePosixPath) -> bool:

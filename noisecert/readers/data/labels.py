@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 
 from noisecert.errors import InvalidRequestError
+from noisecert.readers.data.class_names import ClassList
 from noisecert.readers.data.dataset import Dataset, some
 from noisecert.readers.data.targets import with_targets_noted
 from noisecert.readers.meaning import as_texts
-from noisecert.schemas.base import Indices, plain, suggest
+from noisecert.schemas.base import Indices, plain
+from noisecert.schemas.classes import ClassNames
 
 NUMBERING = "Classes are numbered"
+BY_POSITION = "The labels are numbers, so they were taken as positions in the option classes."
 
 
-def with_array_labels(dataset: Dataset, values: np.ndarray, order: Sequence[str] | None) -> Dataset:
+def with_array_labels(dataset: Dataset, values: np.ndarray, order: ClassNames | None) -> Dataset:
     """Whole numbers stay as they are, since a model may have any as its own labels."""
     count = len(dataset.inputs)
     if values.shape not in ((count,), (count, 1)):
@@ -48,17 +51,15 @@ def is_class_number(name: str) -> bool:
 
 
 def with_named_labels(
-    dataset: Dataset, labels: Sequence[str], order: Sequence[str] | None, unused: Collection[str] = ()
+    dataset: Dataset, labels: Sequence[str], order: ClassNames | None, unused: Collection[str] = ()
 ) -> Dataset:
     """`order` is the model's, if the user gave it. `unused` are classes that no input has."""
-    labels, order = _composed(labels), _composed(order or [])
+    labels = _composed(labels)
+    if order:
+        return _with_listed_labels(dataset, labels, order)
     names = sorted({*labels, *_composed(unused)})
     numbered = [name for name in names if is_class_number(name)]
-    if order:
-        classes, how = {name: number for number, name in enumerate(order)}, "as listed"
-        spelt = {label: _as_listed(label, order) for label in sorted(set(labels) - set(order))}
-        labels = [spelt.get(label, label) for label in labels]
-    elif numbered == names:
+    if numbered == names:
         classes, how = {name: int(name) for name in sorted(names, key=int)}, "by their names"
     elif numbered:
         raise InvalidRequestError(
@@ -69,21 +70,38 @@ def with_named_labels(
         _check_distinct(names)
         classes = {name: number for number, name in enumerate(names)}
         how = "in sorted order, which the option classes overrides"
-    note = f"{NUMBERING} {how}: {some(f'{name[:60]} = {number}' for name, number in classes.items())}."
     return replace(
         dataset,
         labels=np.array([classes[label] for label in labels], np.int64),
-        notes=[*dataset.notes, note],
+        notes=[*dataset.notes, _numbering(how, classes)],
         classes=classes,
-        classes_are_sorted=not order and not numbered,
+        classes_are_sorted=not numbered,
     )
 
 
-def _as_listed(label: str, order: Sequence[str]) -> str:
-    found = [name for name in order if name.casefold() == label.casefold()]
-    if len(found) != 1:
-        raise InvalidRequestError(f"the option classes lacks {label[:80]!r}; {suggest(label, order[:50])}")
-    return found[0]
+def with_class_names(dataset: Dataset, order: ClassNames | None) -> Dataset:
+    """Inputs without labels can still have their predicted classes named."""
+    return replace(dataset, classes=ClassList(order).numbers()) if order else dataset
+
+
+def _with_listed_labels(dataset: Dataset, labels: Sequence[str], order: ClassNames) -> Dataset:
+    listed = ClassList(order)
+    classes = listed.numbers()
+    names = sorted(set(labels))
+    are_positions = all(is_class_number(name) and 0 <= int(name) < len(order) for name in names)
+    if isinstance(order, list) and are_positions and not any(map(is_class_number, order)):
+        numbers = {name: int(name) for name in names}
+        note = BY_POSITION
+    else:
+        numbers = {name: listed.number_of(name) for name in names}
+        is_plain = isinstance(order, list) and all(map(listed.has_whole_name, names))
+        note = _numbering("as listed", classes if is_plain else numbers)
+    found = np.array([numbers[label] for label in labels], np.int64)
+    return replace(dataset, labels=found, notes=[*dataset.notes, note], classes=classes, classes_are_sorted=False)
+
+
+def _numbering(how: str, classes: dict[str, int]) -> str:
+    return f"{NUMBERING} {how}: {some(f'{name[:60]} = {number}' for name, number in classes.items())}."
 
 
 def _composed(names: Collection[str]) -> list[str]:

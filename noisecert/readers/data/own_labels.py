@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from noisecert.errors import InvalidRequestError
+from noisecert.readers.data.class_names import ClassList
 from noisecert.readers.data.dataset import Dataset, folded, some
-from noisecert.readers.data.labels import NUMBERING, distinct_labels, is_class_number
+from noisecert.readers.data.labels import BY_POSITION, NUMBERING, distinct_labels, is_class_number
 from noisecert.schemas.base import Indices
 from noisecert.schemas.inputs import check_labels
 
@@ -40,7 +41,9 @@ def with_given_labels(data: Dataset, given: Any, own: Sequence[str] | None, clas
         raise InvalidRequestError(f"labels: there are {len(inverse)} for {len(data.inputs)} inputs; give one for each")
     if own:
         return _matched(data, labels, inverse, own)
-    numbers = [data.classes.get(label) if (number := _number(label)) is None else number for label in labels]
+    listed = data.origin.options and data.origin.options.classes
+    number_of = ClassList(listed).number_of if listed else data.classes.get
+    numbers = [number_of(label) if (number := _number(label)) is None else number for label in labels]
     if None in numbers:
         raise InvalidRequestError(
             f"labels: {labels[numbers.index(None)][:80]!r} is not a number, and the model's file does not name its "
@@ -79,8 +82,16 @@ def _are_listed(data: Dataset) -> bool:
 
 def _check_listed(data: Dataset, own: Sequence[str]) -> None:
     """The option may rename the model's classes, but not reorder them."""
-    listed, keys = list(map(label_key, data.classes)), list(map(label_key, own))
-    if len(listed) > len(keys) or (set(listed) <= set(keys) and listed != keys[: len(listed)]):
+    keys = list(map(label_key, own))
+    pairs = [(label_key(name), number) for name, number in data.classes.items()]
+    is_mapped = bool(data.origin.options and isinstance(data.origin.options.classes, dict))
+    known = set(keys)
+    are_own = [key in known for key, _ in pairs]
+    # A number that the user gave could mean the model's label or its position, where the two differ.
+    has_own_numbers = any(isinstance(key, float) and key != position for position, key in enumerate(keys))
+    is_doubtful = has_own_numbers and (BY_POSITION in data.notes or (is_mapped and not all(are_own)))
+    checked = [pair for pair in pairs if pair[0] in known] if is_mapped or all(are_own) else []
+    if is_doubtful or max(data.classes.values(), default=0) >= len(keys) or any(keys[at] != key for key, at in checked):
         raise InvalidRequestError(
             f"the input option classes lists {some(data.classes)}, but the model's own labels are {some(own)}; "
             "leave the option out, or list the classes in that order"

@@ -13,7 +13,7 @@ from noisecert.readers.data.images import is_image
 from noisecert.readers.data.tables import read_table
 from noisecert.readers.data.targets import why_targets
 from noisecert.readers.files import File, FilePath, open_zip, read_file
-from noisecert.schemas.dataset import DatasetOptions
+from noisecert.schemas.dataset import FRAMING_OPTIONS, DatasetOptions
 from noisecert.schemas.inputs import per_feature
 from noisecert.schemas.residuals import Residuals
 
@@ -24,7 +24,7 @@ def load_residuals(path: FilePath, **options: Any) -> Residuals:
     """Reads a CSV, `.npy` or `.npz` file. The keywords are those of `load_inputs` that say nothing of labels."""
     parsed = DatasetOptions.parse(options)
     try:
-        refuse_options(parsed, ["labels", "classes"], "residuals")
+        refuse_options(parsed, ["labels", "classes", *FRAMING_OPTIONS], "residuals")
         data = _read(read_file(path), parsed)
         shape = data.x.shape[1:]
         rows = data.x / per_feature("divide_by", parsed.divide_by or 1, shape).reshape(shape)

@@ -12,6 +12,7 @@ from noisecert.errors import InvalidRequestError
 from noisecert.example import example_request
 from noisecert.readers.data import Dataset
 from noisecert.readers.data.fitting import fit_to_request, subject_of
+from noisecert.readers.data.layout import advising_on_size
 from noisecert.schemas.box_question import with_specification
 from noisecert.schemas.dataset import DatasetOptions, DatasetPart
 from noisecert.schemas.inputs import check_stream
@@ -94,7 +95,10 @@ class Intake(Generic[_T]):
         else:
             model = await ready_model(self.store, asked.model, wait)
         files = form.files("inputs")
-        return await unpack(lambda: self.use(self._plan(model, asked, read_uploads(files, options) if files else None)))
+        with advising_on_size(model.input_shape):
+            return await unpack(
+                lambda: self.use(self._plan(model, asked, read_uploads(files, options) if files else None))
+            )
 
     def _plan(self, model: StoredModel, asked: CertifyRequest | FormRequest, sent: Dataset | None = None) -> Planned:
         description = model.description()

@@ -16,7 +16,10 @@ const isBest = ({ method }) => method === "best";
 const ballOf = (norm) => (norm === "2" ? ", ℓ2 ball" : "");
 const isAboutRates = ({ request }) => request.epsilon !== null && request.q === null;
 const inputOf = ({ input, name }) => (name ? [input, " ", element("span", { className: "name" }, `(${name})`)] : input);
-const classOf = (job, number) => job.subject?.outputs.labels?.[number] ?? number;
+function classOf(job, number) {
+  const name = job.subject?.class_names?.[number];
+  return name ? `${number} (${name})` : (job.subject?.outputs.labels?.[number] ?? number);
+}
 const VALUES_SHOWN = 5;
 const valuesOf = (values) => values.slice(0, VALUES_SHOWN).map((value) => Number(value.toPrecision(6))).join(", ") + (values.length > VALUES_SHOWN ? ", …" : "");
 const inputsOf = ({ counts }) => Object.values(counts).reduce((sum, count) => sum + count);

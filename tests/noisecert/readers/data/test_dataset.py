@@ -51,7 +51,7 @@ def test_labels_in_a_file_give_certified_accuracy(tmp_path, digits, kind):
         (npz(a=X, b=X), {}, "set the option inputs to one of a, b"),
         (npz(x=X, y=[1]), {}, "2 inputs need one class number each"),
         (npz(x=X), {"labels": "z"}, "no array 'z'"),
-        (image(X[0]), {"classes": ["a"]}, "outside class folders"),
+        (npy(X), {"resize": 2}, "resize does not apply"),
         (b"%PDF-1.7\n\xe2\xe3", {}, "is not an .npy, .npz, PNG, JPEG or zip file"),
     ],
     ids=range(10),

@@ -34,8 +34,10 @@ def turned(pixels, kind):
         *(image(GREY, mode=mode) for mode in ("L", "LA", "P", "RGB", "RGBA")),
         image(GREY * np.uint16(257)),
         turned(GREY, "PNG"),
+        image(GREY, "BMP"),
+        image(GREY, "WEBP", lossless=True),
     ],
-    ids=["L", "LA", "P", "RGB", "RGBA", "16 bits", "turned"],
+    ids=["L", "LA", "P", "RGB", "RGBA", "16 bits", "turned", "BMP", "WebP"],
 )
 @pytest.mark.parametrize("shape", [[4, 5], [1, 4, 5], [4, 5, 1], [20]])
 def test_one_grey_picture_however_it_was_saved(content, shape):
@@ -96,13 +98,13 @@ REFUSED = {
     "transparent pixels": [image(GREY.astype(np.uint16), transparency=int(GREY[0, 0]))],
     "several channels of 16 bits": [raw_png(1, 1, 16, 2, bytes(7))],
     "channels of 16 bits": [raw_png(1, 1, 16, 4, bytes(5))],
-    "CMYK": [image(COLOUR, "JPEG", "CMYK")],
     "animated": [image(GREY, save_all=True, append_images=[Image.fromarray(~GREY)])],
     "cut short": [PNG[:-25]],
     "or cut short": [image(COLOUR, "JPEG")[:-20]],
     "damaged": [PNG[:50] + bytes([PNG[50] ^ 1]) + PNG[51:]],
-    "file1 is not a PNG or JPEG": [PNG, image(GREY, "BMP")],
-    "b.gif is not a PNG or JPEG": [zipped({"a.png": PNG, "b.gif": image(GREY, "GIF")})],
+    "is animated": [image(GREY, "WEBP", save_all=True, append_images=[Image.fromarray(~GREY)])],
+    "file1 is not a PNG, JPEG, WebP or BMP": [PNG, image(GREY, "TIFF")],
+    "b.gif is not a PNG": [zipped({"a.png": PNG, "b.gif": image(GREY, "GIF")})],
     "not side by side": [zipped({"train/cat/a.png": PNG, "test/cat/a.png": PNG})],
     "side by side": [zipped({"a.png": PNG, "cat/a.png": PNG})],
     "some classes are numbers": [zipped({"0/a.png": PNG, "other/a.png": PNG})],
