@@ -12,6 +12,7 @@ from noisecert.properties.words import Event
 from noisecert.schemas.subject import Subject
 
 _LONGEST_NAME = 80
+_LONGEST_DECIMAL = 12
 _TIME_UNITS = (("year", 31_557_600), ("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 _ADVICE_TO_SAMPLE = re.compile(r"(; (try|use)|(?P<list>,)? or) monte-carlo$")
 
@@ -23,8 +24,15 @@ def probability(q: float | None, is_exceeded: bool = False) -> str:
 
 def size(epsilon: float | None, at_ceiling: bool = False, holds_below: bool = True) -> str:
     """Words a noise size, which is rounded down only if the certificate holds at smaller sizes too."""
-    shown = _rounded(epsilon, ROUND_FLOOR) if holds_below or epsilon is None else repr(epsilon).removesuffix(".0")
+    shown = _rounded(epsilon, ROUND_FLOOR) if holds_below or epsilon is None else _exactly(epsilon)
     return ("at least " if at_ceiling else "") + shown
+
+
+def _exactly(epsilon: float) -> str:
+    """Noise on images is often stated in grey levels, such as 8/255, which as a decimal would fill a line."""
+    decimal = repr(epsilon).removesuffix(".0")
+    is_in_levels = 0 < epsilon < 1 and round(epsilon * 255) / 255 == epsilon
+    return f"{round(epsilon * 255)}/255" if is_in_levels and len(decimal) > _LONGEST_DECIMAL else decimal
 
 
 def share(value: float) -> str:

@@ -60,6 +60,13 @@ def test_one_command_gives_a_verdict_with_the_models_own_classes(run, material, 
     assert "Warning" not in out
 
 
+def test_a_size_in_grey_levels_is_shown_as_it_was_typed(run, material):
+    root, _ = material
+    out = certify(run, root, *FRAMING, "--classes", root / "classes.txt", "--epsilon=3/255,0.2")[1]
+    assert " 3/255 " in out
+    assert " 0.2 " in out
+
+
 def test_a_list_of_another_length_than_the_models_is_pointed_out(run, material):
     root, _ = material
     out = certify(run, root, *FRAMING, "--classes", root / "shifted.txt")[1]
