@@ -48,9 +48,11 @@ class DatasetOptions(Strict):
     channels: Literal["first", "last"] | None = None
     """Where images have their colour axis, if the model's shape does not tell."""
     header: bool | None = None
-    """Whether a CSV file names its columns, if that is not plain."""
+    """Whether a table names its columns, if that is not plain."""
     decimal: DecimalMark | None = None
-    """A CSV file's decimal mark, if that is not plain."""
+    """A table's decimal mark, if that is not plain."""
+    sheet: Annotated[Column | None, WHEN_SET] = None
+    """The sheet of a workbook that holds the table, if that is not plain. A number counts sheets from 0."""
     resize: Annotated[ImageSize | None, BeforeValidator(_image_size), WHEN_SET] = None
     """The length that an image's shorter side gets, or its new height and width, as in torchvision's `Resize`."""
     crop: Annotated[ImageSize | None, BeforeValidator(_image_size), WHEN_SET] = None

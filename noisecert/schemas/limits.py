@@ -37,6 +37,14 @@ MAX_RESIZED_SIDE = 2**16  # pixels, before resizing and in the options resize an
 MAX_DATASET_PIXELS = 2**35  # of all the images, before they are cropped or made smaller
 MAX_CLASS_FILE_BYTES = 2**24
 MAX_LINE_LENGTH = 2**25  # in a CSV file
+# These hold for a table that can swell, which is a workbook, a parquet file or a gzip.
+MAX_TABLE_BYTES = 2**30  # unpacked
+MAX_TABLE_LINES = 2**21
+MAX_TABLE_COLUMNS = 2**18
+MAX_TABLE_CELLS = 2**26
+MAX_TABLE_MEMORY = 2**31  # of the process that reads a workbook or a parquet file
+MAX_TABLE_SECONDS = 180  # for that process
+
 MAX_FORM_FILES = 5_000
 MAX_AXES = 32
 MAX_JSON_DEPTH = 200  # pydantic's own

@@ -14,6 +14,7 @@ from noisecert.readers.data.arrays import is_npz, read_npy, read_npz
 from noisecert.readers.data.dataset import RAW_PIXELS, Dataset, refuse_options
 from noisecert.readers.data.folders import read_folder, read_zipped_folder
 from noisecert.readers.data.images import as_applied, is_image, read_images
+from noisecert.readers.data.sources import is_workbook
 from noisecert.readers.data.tables import read_table
 from noisecert.readers.data.vnnlib import is_vnnlib, read_vnnlib
 from noisecert.readers.files import File, FilePath, OpenFile, file_name, open_file, open_zip, read_file
@@ -29,6 +30,7 @@ def load_inputs(paths: FilePath | Sequence[FilePath], **options: Any) -> Dataset
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
     parsed = DatasetOptions.parse(with_classes_read(options))
     if len(listed) == 1 and Path(listed[0]).is_dir():
+        refuse_options(parsed, ["sheet"], "a folder")
         return _finished(read_folder(Path(listed[0]), parsed), parsed, [file_name(listed[0])])
     if len(listed) == 1:
         with open_file(listed[0]) as file:
@@ -49,6 +51,9 @@ def _read(files: Sequence[File | OpenFile], options: DatasetOptions) -> Dataset:
     if any(is_vnnlib(each.opened()) for each in files):
         return read_vnnlib([each.opened() for each in files], options)
     file = files[0].opened()
+    if len(files) == 1 and is_workbook(file):
+        return read_table(file.read(), options)
+    refuse_options(options, ["sheet"], "a file that is no workbook")
     if len(files) > 1 or is_image(file.head):
         return read_images([each.opened().read for each in files], options)
     if file.head.startswith(MAGIC_PREFIX):

@@ -1,9 +1,10 @@
 """A table as lines of cells, which is how every format hands one over."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from noisecert.schemas.dataset import DecimalMark
+from noisecert.readers.data.dataset import folded
+from noisecert.schemas.dataset import Column, DatasetOptions, DecimalMark
 
 SAMPLE_ROWS, SAMPLE_CELLS = 50, 1000
 
@@ -28,6 +29,17 @@ class Cells(NamedTuple):
     has_header: bool | None = None
     """Whether the first line names the columns, if the format tells."""
     notes: Sequence[str] = ()
+    lists: Mapping[str, list[str]] = {}
+    """For each column that holds lists, the columns that they are spread over."""
+
+    def completed(self, options: DatasetOptions) -> DatasetOptions:
+        """Adds what the format tells. In the option inputs, a column of lists stands for all that it is spread over."""
+        lists = {folded(name): names for name, names in self.lists.items()}
+        inputs: list[Column] = []
+        for column in options.inputs or []:
+            inputs.extend(lists.get(folded(column), [column]) if isinstance(column, str) else [column])
+        header = options.header if self.has_header is None else self.has_header
+        return options.model_copy(update={"header": header, "inputs": inputs or options.inputs})
 
 
 def as_lines(rows: Iterable[tuple[int, Sequence[str]]]) -> Iterator[Line]:

@@ -39,7 +39,7 @@ def find_columns(sample: Sequence[Line], file: str, options: DatasetOptions, has
     """`sample` is the first lines."""
     widths = Counter(len(line.cells) for line in sample if any(map(is_value, line.cells[:SAMPLE_CELLS])))
     if not widths:
-        raise InvalidRequestError(f"{file} holds no rows of numbers; send a CSV file, an .npy, an .npz or images")
+        raise InvalidRequestError(f"{file} holds no rows of numbers; send a table, an .npy, an .npz or images")
     width = max(widths, key=lambda each: (widths[each], each))
     titles, names, rows = _split(sample, width, file, options)
     width = len(names) or width

@@ -19,7 +19,8 @@ def read_correlation(file: File) -> Any:
     """
     if file.content.startswith(MAGIC_PREFIX):
         return read_npy(file, DatasetOptions()).x.tolist()
-    lines = [line.cells for line in read_cells(file, DatasetOptions()).lines()]
+    source = read_cells(file, DatasetOptions())
+    lines = [line.cells for line in source.lines()]
     if not lines:
         raise ValueError("it is empty")
     lines = list(dropwhile(lambda cells: len(cells) == 1 < len(lines[-1]), lines))  # A title may stand above it.
@@ -33,7 +34,7 @@ def read_correlation(file: File) -> Any:
 
     header, *body = lines
     has_row_names = not header[0] or bool(body and not is_number(body[0][0]))
-    if not has_row_names and all(map(is_number, header)):
+    if not has_row_names and not source.has_header and all(map(is_number, header)):
         return [[number(cell) for cell in line] for line in lines]
     names = header[has_row_names:]
     if len(body) != len(names) or any(len(line) != len(header) for line in body):

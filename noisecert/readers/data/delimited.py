@@ -8,55 +8,59 @@ from functools import partial
 from io import BytesIO, TextIOWrapper
 from itertools import islice
 
+from charset_normalizer import from_bytes
+
 from noisecert.errors import InvalidRequestError, TooLargeError
 from noisecert.readers.data.cells import SAMPLE_CELLS, SAMPLE_ROWS, Cells, Line, as_lines
 from noisecert.readers.data.numerals import is_number
 from noisecert.readers.files import File
 from noisecert.schemas.limits import MAX_LINE_LENGTH
 
-_SEPARATORS = "\t;|, "  # a tie goes to the earlier, since 1,5;2,5 has two numbers between its commas too
+SEPARATORS = "\t;|, "  # a tie goes to the earlier, since 1,5;2,5 has two numbers between its commas too
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _EXCEL_HINT = re.compile(r'"?sep=."?\s*')
 
 
 def read_delimited(file: File) -> Cells:
-    separator = find_separator(file)
-    return Cells(file.name, partial(read_lines, file, separator), "." if separator in ", " else None)
+    # Samples of a table are nearly all digits, and lead to wrong guesses. Without them, the first that fits is taken.
+    text = from_bytes(file.content, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    assert text is not None  # Any bytes are Latin-1.
+    separator = _find_separator(file, text.encoding)
+    lines = partial(_read_lines, file, text.encoding, separator)
+    return Cells(file.name, lines, "." if separator in ", " else None)
 
 
-def find_separator(file: File) -> str:
+def _find_separator(file: File, encoding: str) -> str:
     """The one that leaves the most numbers in the first rows."""
 
     def numbers(separator: str) -> int:
         found, is_split = 0, separator == ","
         with suppress(InvalidRequestError):  # reading with the winner reports it
-            for line in islice(read_lines(file, separator), SAMPLE_ROWS):
+            for line in islice(_read_lines(file, encoding, separator), SAMPLE_ROWS):
                 is_split |= len(line.cells) > 1
                 found += sum(map(is_number, line.cells[:SAMPLE_CELLS]))
         return found if is_split else -1
 
-    return max(_SEPARATORS, key=numbers)
+    return max(SEPARATORS, key=numbers)
 
 
-def read_lines(file: File, separator: str) -> Iterator[Line]:
+def _read_lines(file: File, encoding: str, separator: str) -> Iterator[Line]:
     """The rows that are not empty."""
-    reader = csv.reader(_text(file), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(_text(file, encoding), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         yield from as_lines((reader.line_num, row) for row in reader)
-    except UnicodeDecodeError:
-        raise InvalidRequestError(
-            f"{file.name} is not an .npy, .npz, PNG, JPEG or zip file, nor text in UTF-8; save a table as CSV UTF-8"
-        ) from None
     except csv.Error as error:
         raise InvalidRequestError(
             f"{file.name}, line {reader.line_num}: is not CSV ({error}); check its quotes"
         ) from None
 
 
-def _text(file: File) -> Iterator[str]:
-    text = TextIOWrapper(BytesIO(file.content), "utf-8-sig")
+def _text(file: File, encoding: str) -> Iterator[str]:
+    text = TextIOWrapper(BytesIO(file.content), encoding)
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 1), "")):
         if len(line) > MAX_LINE_LENGTH:
             raise TooLargeError(f"{file.name} has a line past the limit of {MAX_LINE_LENGTH:,} characters")
         if number == 0:  # NumPy writes its header as a comment
+            line = line.removeprefix("\ufeff")
             line = "\n" if _EXCEL_HINT.fullmatch(line) else line.removeprefix("# ")
         yield line

@@ -33,9 +33,6 @@ class _Entry(NamedTuple):
 
 
 def read_zipped_folder(archive: ZipFile, name: str, options: DatasetOptions) -> Dataset:
-    if {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
-        raise InvalidRequestError(f"{name} is a workbook; save its sheet as CSV")
-
     def content(member: ZipInfo) -> bytes:
         if member.file_size > MAX_FILE_BYTES:
             raise TooLargeError(f"{member.filename[:200]} is past the limit of {MAX_FILE_BYTES:,} bytes")
@@ -81,7 +78,7 @@ def _read(entries: Sequence[_Entry], name: str, options: DatasetOptions) -> Data
     documents = [str(path) for path, read in entries if read and _DOCUMENT.fullmatch(path.name)]
     images = [(path, read) for path, read in entries if read and not _DOCUMENT.fullmatch(path.name)]
     if not images:
-        raise InvalidRequestError(f"{name} holds no images; send a CSV file or an array by itself")
+        raise InvalidRequestError(f"{name} holds no images; send a table or an array by itself")
     folders = {path.parent for path, _ in images}
     if len({(folder.parent, len(folder.parts)) for folder in folders}) > 1:
         raise InvalidRequestError(

@@ -27,6 +27,11 @@ def is_value(cell: str) -> bool:
     return is_number(cell) or bool(_MISSING.fullmatch(cell))
 
 
+def has_two_readings(cell: str) -> bool:
+    """Whether it is a number such as 1,234, whose mark could be for thousands or for decimals."""
+    return bool(_TWO_WAYS.fullmatch(cell))
+
+
 def find_decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
     """That of the first number which can be read in only one way."""
     for cell in cells:
@@ -44,7 +49,7 @@ def to_number(cell: str, mark: DecimalMark | None, has_thousands: bool) -> float
     """`ValueError` ends a sentence about the cell. 1,234 is over a thousand only if the file `has_thousands`."""
     if cell.lower() in _TRUTH:
         return _TRUTH[cell.lower()]
-    if _TWO_WAYS.fullmatch(cell) and not has_thousands and cell[-4] != mark:
+    if has_two_readings(cell) and not has_thousands and cell[-4] != mark:
         raise ValueError(
             f"is ambiguous: {cell[-4]!r} could mark thousands or decimals; set the option decimal to '.' or ','"
         )

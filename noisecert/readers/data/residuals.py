@@ -10,6 +10,7 @@ from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.arrays import is_npz, read_npy, read_npz
 from noisecert.readers.data.dataset import Dataset, refuse_options
 from noisecert.readers.data.images import is_image
+from noisecert.readers.data.sources import is_workbook
 from noisecert.readers.data.tables import read_table
 from noisecert.readers.data.targets import why_targets
 from noisecert.readers.files import File, FilePath, open_zip, read_file
@@ -21,7 +22,7 @@ _NO_IMAGES = "image files cannot hold errors below 0; save the differences as an
 
 
 def load_residuals(path: FilePath, **options: Any) -> Residuals:
-    """Reads a CSV, `.npy` or `.npz` file. The keywords are those of `load_inputs` that say nothing of labels."""
+    """Reads a table, an `.npy` or an `.npz`. The keywords are those of `load_inputs` that say nothing of labels."""
     parsed = DatasetOptions.parse(options)
     try:
         refuse_options(parsed, ["labels", "classes", *FRAMING_OPTIONS], "residuals")
@@ -67,11 +68,14 @@ def _read(file: File, options: DatasetOptions) -> Dataset:
         raise InvalidRequestError(f"{file.name} is empty; give one input's errors in each row")
     if is_image(file.content):
         raise InvalidRequestError(_NO_IMAGES)
+    if is_workbook(file):
+        return read_table(file, options, has_labels=False)
+    refuse_options(options, ["sheet"], "a file that is no workbook")
     if file.content.startswith(MAGIC_PREFIX):
         return read_npy(file, options)
     if not file.is_zip:
         return read_table(file, options, has_labels=False)
     with open_zip(file, InvalidRequestError) as archive:
         if not is_npz(archive):
-            raise InvalidRequestError(f"{file.name} is an archive, but no .npz; save a spreadsheet as CSV")
+            raise InvalidRequestError(f"{file.name} is an archive, but neither an .npz nor a workbook")
         return read_npz(archive, options)

@@ -1,4 +1,4 @@
-"""Tables, as people save them: one input to a row."""
+"""CSV and TSV, which may be in a gzip, workbooks and parquet: one input to a row."""
 
 import re
 from collections.abc import Iterator
@@ -29,8 +29,7 @@ def read_table(file: File, options: DatasetOptions, has_labels: bool = True) -> 
     """Without `has_labels`, no column is taken for the labels, whatever its name."""
     refuse_options(options, ["channels"], "a table")
     source = read_cells(file, options)
-    if source.has_header is not None:
-        options = options.model_copy(update={"header": source.has_header})
+    options = source.completed(options)
     columns = find_columns(list(islice(source.lines(), SAMPLE_ROWS)), source.name, options, has_labels)
     numbers, rows, labels, row_names = [], [], [], []
     for line in _checked_lines(source, columns):

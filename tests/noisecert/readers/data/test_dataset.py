@@ -52,7 +52,7 @@ def test_labels_in_a_file_give_certified_accuracy(tmp_path, digits, kind):
         (npz(x=X, y=[1]), {}, "2 inputs need one class number each"),
         (npz(x=X), {"labels": "z"}, "no array 'z'"),
         (npy(X), {"resize": 2}, "resize does not apply"),
-        (b"%PDF-1.7\n\xe2\xe3", {}, "is not an .npy, .npz, PNG, JPEG or zip file"),
+        (b"%PDF-1.7\n\xe2\xe3", {}, "holds no rows of numbers; send a table"),
     ],
     ids=range(10),
 )

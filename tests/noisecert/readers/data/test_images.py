@@ -109,7 +109,7 @@ REFUSED = {
     "side by side": [zipped({"a.png": PNG, "cat/a.png": PNG})],
     "some classes are numbers": [zipped({"0/a.png": PNG, "other/a.png": PNG})],
     "holds no images": [zipped({"inputs.csv": "1,2"})],
-    "is a workbook": [zipped({"xl/workbook.xml": ""})],
+    "is no workbook file": [zipped({"xl/workbook.xml": ""})],
 }
 
 

@@ -114,8 +114,6 @@ def test_other_tables(text, options, x, labels):
         ('a,b\n1,2\n"3,4', "check its quotes"),
         ("a,b\n", "no rows of numbers"),
         ("", "no rows of numbers"),
-        ("größe,b\n1,2".encode("cp1252"), "UTF-8"),
-        ("a,b\n1,2".encode("utf-16"), "UTF-8"),
         ("a,b\n1,2\n3\x004,5", "line 3"),
     ],
 )
