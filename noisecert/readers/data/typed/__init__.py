@@ -85,6 +85,8 @@ def _outcome(child: subprocess.CompletedProcess[bytes], file: File, kind: Kind) 
         raise _too_large(file, kind, f"takes more than the limit of {limits.MAX_TABLE_MEMORY:,} bytes to read")
     if "excess" in found:
         raise _too_large(file, kind, found["excess"])
+    if "limit exceeded" in found.get("damage", ""):  # calamine has a limit of its own, which is higher.
+        raise _too_large(file, kind, f"spans more than the limit of {limits.MAX_TABLE_CELLS:,} cells")
     if "damage" in found:
         raise InvalidRequestError(f"{file.name} is damaged or encrypted, or is no {kind} file: {found['damage'][:200]}")
     if "refusal" in found:
