@@ -1,6 +1,7 @@
 """Turns one chunk of a plan into rows. The library and the workers both compute through this."""
 
 import time
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -15,7 +16,9 @@ from noisecert import progress
 from noisecert.bounds.centre import Centre, CleanValues, centre_of, clean_values, with_clauses
 from noisecert.bounds.correlation import with_mixing
 from noisecert.bounds.guards import guarded
+from noisecert.bounds.prepared import Prepared
 from noisecert.by_part import rows_with_parts
+from noisecert.errors import ModelRefusedError
 from noisecert.methods import BEST, METHODS
 from noisecert.methods.advice import advised
 from noisecert.methods.best.answer import answer as best_answer
@@ -29,7 +32,7 @@ from noisecert.network.device import full_precision
 from noisecert.network.memory import within_memory
 from noisecert.properties import Clean
 from noisecert.properties.clauses import Clauses
-from noisecert.proving.batch import MOST_CARRIED_RIVALS, Batch, UnloweredBatch
+from noisecert.proving.batch import MOST_CARRIED_RIVALS, AsDeployed, Batch, UnloweredBatch
 from noisecert.proving.finding import Finding, Findings
 from noisecert.proving.linear_prover import problems_in_memory
 from noisecert.proving.reference import Reference
@@ -37,6 +40,7 @@ from noisecert.proving.task import Task
 from noisecert.refuting.effort import is_searched
 from noisecert.refuting.searching import with_counterexamples
 from noisecert.schemas.base import Floats, Indices
+from noisecert.schemas.fitted_noise import FittedNoise
 from noisecert.schemas.noise_words import NoiseWords
 from noisecert.schemas.plan import Plan
 from noisecert.schemas.rows import Guarantee, Row
@@ -66,16 +70,24 @@ def certify_chunk(
 
     def compute() -> list[Row]:
         rows: list[Row] = []
-        for at, batch in batches(model, plan, start, x, device, is_bounded, labels):
+        for at, batch in batches(model, plan, start, x, device, is_bounded, labels, may_fall_back=True):
             with progress.part(at / len(x), (at + len(batch)) / len(x)):
                 known = None if labels is None else labels[at : at + len(batch)]
                 clean = Clean(batch.tested.outputs.cpu().numpy(), model.description.outputs, known)
                 rows_of = partial(_rows, start=start + at, clean=clean, noise=noise)
-                rows += rows_with_parts(batch, clean, steps, part_steps, rows_of)
+                has_fallen_back = isinstance(batch, UnloweredBatch) and model.description.is_sensitive
+                schedules = _without_proofs(model, plan) if has_fallen_back else (steps, part_steps)
+                rows += rows_with_parts(batch, clean, *schedules, rows_of)
         return rows
 
     with full_precision(device):
         return within_memory(compute, device)
+
+
+def _without_proofs(model: Model, plan: Plan) -> tuple[_Schedule, _Schedule]:
+    """Gives the steps for an input at which the lowered network does not stand for the model."""
+    description = model.description.only_sampled(f"this input, at which {model._classifier.disagreement}")
+    return schedule(plan, description), part_schedule(plan, description)
 
 
 def batches(
@@ -86,8 +98,12 @@ def batches(
     device: torch.device,
     is_bounded: bool = True,
     labels: Indices | None = None,
+    may_fall_back: bool = False,
 ) -> Iterator[tuple[int, Batch | UnloweredBatch]]:
-    """Gives batches that fit the memory, each with its place in `x`, and checked against the reference runtime."""
+    """Gives batches that fit the memory, each with its place in `x`, and checked against the reference runtime.
+
+    With `may_fall_back`, an input at which a sensitive model fails that check comes unlowered, and is not refused.
+    """
     noise = plan.fitted_noise(model.description)
 
     def centre_at(at: int, inputs: Tensor, scores: Tensor, inner: CleanValues) -> tuple[Centre, Clauses, Clean]:
@@ -102,31 +118,55 @@ def batches(
             centre = replace(centre, lenient=with_clauses(centre, asked.clauses(replace(clean, is_lenient=True))))
         return centre, clauses, clean
 
+    def as_deployed(places: range) -> AsDeployed:
+        scorer = model._scorer(device)
+        inputs = torch.tensor(x[places.start : places.stop], device=device)
+        return AsDeployed(scorer, centre_at(places.start, inputs, scorer(inputs), CleanValues({}, {}))[0])
+
+    def unlowered(places: range, scale: Tensor) -> UnloweredBatch:
+        scorer, tested = as_deployed(places)
+        return UnloweredBatch(tested, plan, noise.law, scorer, scale)
+
+    def lowered(places: range, prepared: Prepared, own_noise: FittedNoise) -> Batch:
+        inputs = torch.tensor(x[places.start : places.stop], device=device)
+        inner = clean_values(prepared.exact, inputs)
+        tested, clauses, clean = centre_at(places.start, inputs, inner.values[prepared.exact.output], inner)
+        centre = guarded(prepared, tested, clauses) if is_bounded else tested
+        reference = Reference(model._classifier, clean, own_noise.box)
+        runtime = model._fast_run if device.type == "cpu" else None
+        deployed = as_deployed(places) if model.description.is_sensitive else None
+        return Batch(tested, plan, noise.law, prepared, centre, model.description.cost, reference, runtime, deployed)
+
     # A batch shares its noise sizes, so an input that has sizes of its own is a batch of one.
     together = 1 if noise.noise.differs_by_input else len(x)
-    for first in range(0, len(x), together):
-        alike = x[first : first + together]
-        own_noise = noise.of_inputs(start + first)
-        scale = own_noise.sizes(alike[0])
+    for alike in _pieces(range(len(x)), together):
+        own_noise = noise.of_inputs(start + alike.start)
+        scale = own_noise.sizes(x[alike.start])
         if model.description.obstacles:
-            scorer = model._scorer(device)
-            inputs = torch.tensor(alike, device=device)
-            tested, _, _ = centre_at(first, inputs, scorer(inputs), CleanValues({}, {}))
-            yield first, UnloweredBatch(tested, plan, noise.law, scorer, torch.tensor(scale, device=device))
+            yield alike.start, unlowered(alike, torch.tensor(scale, device=device))
             continue
         prepared = model._prepared(device, scale)
         if noise.law.unmixed and noise.mixing:
             prepared = with_mixing(prepared, noise.mixing)
-        runtime = model._fast_run if device.type == "cpu" else None
         rows = max(model.classes, plan.proof_rows(model.description))
         step = problems_in_memory(prepared, rows if is_bounded else min(rows, MOST_CARRIED_RIVALS + 1))
-        for at in range(first, first + len(alike), step):
-            inputs = torch.tensor(alike[at - first : at - first + step], device=device)
-            inner = clean_values(prepared.exact, inputs)
-            tested, clauses, clean = centre_at(at, inputs, inner.values[prepared.exact.output], inner)
-            centre = guarded(prepared, tested, clauses) if is_bounded else tested
-            reference = Reference(model._classifier, clean, own_noise.box)
-            yield at, Batch(tested, plan, noise.law, prepared, centre, model.description.cost, reference, runtime)
+        waiting = deque(_pieces(alike, step))
+        while waiting:
+            places = waiting.popleft()
+            try:
+                batch: Batch | UnloweredBatch = lowered(places, prepared, own_noise)
+            except ModelRefusedError:
+                if not (may_fall_back and model.description.is_sensitive):
+                    raise
+                if len(places) > 1:
+                    waiting.extendleft(reversed(_pieces(places, -(-len(places) // 2))))
+                    continue
+                batch = unlowered(places, torch.tensor(scale, device=device))
+            yield places.start, batch
+
+
+def _pieces(places: range, length: int) -> list[range]:
+    return [places[at : at + length] for at in range(0, len(places), length)]
 
 
 def _rows(

@@ -1,5 +1,6 @@
 """A loaded model. It keeps no results, so one serves any number of requests."""
 
+import copy
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
@@ -24,7 +25,7 @@ from noisecert.readers.files import FilePath, file_name, read_file
 from noisecert.readers.formats import data_names, read_model, read_module
 from noisecert.readers.source import Source, UnboundableError
 from noisecert.schemas.base import Floats, Indices
-from noisecert.schemas.model import ModelDescription, ModelOptions
+from noisecert.schemas.model import READER_VERSION, Cost, ModelDescription, ModelOptions
 
 ModelSource = str | os.PathLike[str] | bytes | torch.nn.Module
 
@@ -54,11 +55,12 @@ class Model:
         except UnboundableError as error:
             obstacles = str(error)
             notes.append(f"Only monte-carlo and rare-event can run on it. Bounds cannot pass {obstacles}.")
+        has_slope_limits = self._network is None or self._network.has_slope_limits
         self.description = ModelDescription(
             input_shape=list(source.input_shape),
             classes=self._classifier.classes,
             neurons=self._network.neurons if self._network else 0,
-            methods=methods_for(can_be_bounded=self._network is not None),
+            methods=methods_for(self._network is not None, has_slope_limits),
             notes=notes,
             sha256=_sha256(content) if isinstance(content, bytes) else source.sha256 or "",
             cost=estimate_cost(self._network) if self._network else guess_cost(source.input_shape, source.work()),
@@ -67,6 +69,9 @@ class Model:
             outputs=self._classifier.outputs,
             features=source.meaning.features,
             scaler=self._classifier.scaler,
+            has_slope_limits=has_slope_limits,
+            is_sensitive=self._network is not None and self._network.is_sensitive,
+            reader_version=READER_VERSION,
         )
         return_freed_memory(self.neurons)
         self._copies: dict[torch.device, tuple[Network, Network]] = {}
@@ -108,6 +113,12 @@ class Model:
         check_head(outputs, asker="Model.values")
         data = fit(as_dataset(x, self.description), self.description, uses_labels=False)
         return own_outputs(np.concatenate([self._classifier.scores(block) for block in data.inputs.blocks()]), outputs)
+
+    def only_sampled(self, obstacles: str, cost: Cost) -> "Model":
+        """Gives the model as a reader that could not bound it described it, for a job that was planned by that."""
+        sampled = copy.copy(self)
+        sampled.description = self.description.only_sampled(obstacles).model_copy(update={"cost": cost, "neurons": 0})
+        return sampled
 
     def __repr__(self) -> str:
         outputs = self.description.outputs

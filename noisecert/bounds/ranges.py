@@ -66,6 +66,8 @@ class RangeFinder:
         self.prunes = like.device.type == "cpu"
         self._reach = reach.on(like)
         self._is_set = reach.is_set
+        # A factor is often read twice. Its range holds for both readers, unless the first one left some entries loose.
+        self._factor_ranges: dict[int, Range] = {}
 
     def keep(self, index: int, interval: Interval) -> None:
         self.intervals[index] = interval
@@ -93,6 +95,10 @@ class RangeFinder:
         """
         if not self.prepared.fast.depths[index]:
             return self._first_range(index)
+        if index in self.prepared.fast.copied_factors:
+            return self.by_intervals(index)
+        if index in self._factor_ranges:
+            return self._factor_ranges[index]
         clean = self.centre.values[index]
         down, up, width = self._interval_extents(index)
         lower = clean - down
@@ -101,7 +107,10 @@ class RangeFinder:
         up, above = self._tightened(index, can_move & ~is_settled(lower, clean + up), 1, up, or_intervals)
         upper = clean + up
         down, below = self._tightened(index, can_move & ~is_settled(lower, upper), -1, down, or_intervals)
-        return Range(clean, down, up, clean - down, upper, (*above, *below))
+        found = Range(clean, down, up, clean - down, upper, (*above, *below))
+        if self.prunes and index in self.prepared.fast.factors and not is_settled(found.lower, upper).any():
+            self._factor_ranges[index] = found
+        return found
 
     def _first_range(self, index: int) -> Range:
         """The range of a node that is an affine function of the input."""

@@ -47,9 +47,10 @@ class PlainLines:
     lower_slope: LowerSlope
 
     def range_of(self, source: int, node: Nonlinear, finder: RangeFinder) -> Range:
-        # The paper's methods never let intervals replace a looser row, but they had no pools or clamps.
-        only_selects = all(isinstance(term.map, Select) for term in finder.prepared.fast.affine(source).terms)
-        return finder.by_rows(source, node.is_settled, or_intervals=only_selects)
+        # The paper's methods never let intervals replace a looser row, but they had no pools, clamps or products.
+        network = finder.prepared.fast
+        only_selects = all(isinstance(term.map, Select) for term in network.affine(source).terms)
+        return finder.by_rows(source, node.is_settled, or_intervals=only_selects or network.is_sensitive)
 
     def relax(self, node: Nonlinear, ranges: Sequence[Range], network: Network) -> Relaxed:
         return own_planes(node, ranges, self.lower_slope)

@@ -9,7 +9,7 @@ from noisecert.methods.far_tail import FAR_TAIL
 from noisecert.methods.i_proven import I_PROVEN
 from noisecert.methods.ibp import IBP
 from noisecert.methods.monte_carlo import MONTE_CARLO
-from noisecert.methods.needs import bounded_model
+from noisecert.methods.needs import bounded_model, slope_limits
 from noisecert.methods.proven import PROVEN
 from noisecert.methods.rare_event import RARE_EVENT
 from noisecert.methods.sharp import SHARP
@@ -27,6 +27,8 @@ BEST = "best"
 """A request's name for one row with the strongest answer of any method. Its guarantee differs from row to row."""
 
 
-def methods_for(can_be_bounded: bool) -> list[str]:
+def methods_for(can_be_bounded: bool, has_slope_limits: bool = True) -> list[str]:
     """Names the methods that can run on a model."""
-    return [name for name, method in METHODS.items() if can_be_bounded or bounded_model not in method.needs]
+    is_met = {bounded_model: can_be_bounded, slope_limits: has_slope_limits}
+    lacking = [need for need in is_met if not is_met[need]]
+    return [name for name, method in METHODS.items() if not any(need in method.needs for need in lacking)]

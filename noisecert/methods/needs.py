@@ -20,6 +20,14 @@ def bounded_model(task: Task) -> Finding | None:
     return None
 
 
+def slope_limits(task: Task) -> Finding | None:
+    """Every nonlinear step of a bounded model must have limits on its slope."""
+    if task.model.has_slope_limits:
+        return None
+    reason = "this method needs limits on the slope of every step, and the model has a step without them"
+    return Finding("skipped", reason=reason, remedies=("sharp", "monte-carlo"))
+
+
 def bounded_noise(task: Task) -> Finding | None:
     """The noise must stay within a box."""
     if task.law.is_bounded:

@@ -21,6 +21,7 @@ _NEURON = 4e-7
 _RANDOM_NUMBER = 4e-9
 _PASS = 1.6e-3  # Calling torch costs this much for a propagation, however small,
 _LAYER = 6e-4  # and this much more for each layer of activations.
+_NODE_VISIT = 4e-5  # A backward pass calls torch for this long at each node.
 _ATTACK_LAYER = 1e-4  # One gradient step calls torch for this long at each layer.
 _SAMPLER_CALL = 1.5e-4
 _MULTIPLY_ADDS_PER_COEFFICIENT = 100
@@ -41,7 +42,9 @@ def bound(task: Task) -> Time:
     # The record of a model that an earlier version read has neither a depth nor a count of coefficients.
     coefficients = cost.coefficients if cost.depth else cost.bound / _MULTIPLY_ADDS_PER_COEFFICIENT
     each = _COEFFICIENT * coefficients + _BOUND_MULTIPLY_ADD * cost.bound + _NEURON * model.neurons * cost.depth
-    return Time(each + _further_margins(task), _PASS + _LAYER * cost.depth)
+    # Recurrent steps and normalisations make many small nodes, and every backward pass visits those before it.
+    visits = _NODE_VISIT * cost.node_visits * model.is_sensitive
+    return Time(each + _further_margins(task), _PASS + _LAYER * cost.depth + visits)
 
 
 def intervals(task: Task) -> Time:

@@ -35,6 +35,8 @@ def estimate_cost(network: Network) -> Cost:
     rows = row_costs(network)
     # A source that is an affine function of the input needs no rows: their norms are worked out once and kept.
     bounded = [source for node in network.nodes for source in nonlinear_sources(node) if network.depths[source]]
+    if network.is_sensitive:
+        bounded = list(set(bounded) - network.copied_factors)
     bound = sum(2 * network.nodes[source].size * rows[source].multiply_adds for source in bounded)
     forward = sum(map(_work, network.nodes))
     first_maps = [term.map for term in network.terms if term.source == INPUT]
@@ -43,9 +45,10 @@ def estimate_cost(network: Network) -> Cost:
     return Cost(
         forward=forward,
         bound=bound + (network.classes + 4) * forward,
-        first_layer=first_layer,
+        first_layer=0 if network.is_sensitive else first_layer,
         coefficients=coefficients,
         depth=network.depth,
+        node_visits=2 * sum(bounded),
     )
 
 

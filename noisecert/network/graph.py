@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from noisecert.network.grids import Grid
-from noisecert.network.maps import LinearMap
+from noisecert.network.maps import LinearMap, Select
 from noisecert.network.movable import Movable
 from noisecert.network.nonlinear import Nonlinear
 from noisecert.network.stencils import Stencil
@@ -80,6 +80,8 @@ class Network(Movable):
     """The grids of the nodes that are images. If a nonlinear node has one, then all of its sources have its like."""
     folded_offsets: dict[int, Tensor] = field(default_factory=dict)
     """For each entry of these nodes, the size of any offsets that cancelled in its bias. A runtime rounds at them."""
+    is_recurrent: bool = False
+    """Whether some of the nodes are the unrolled steps of a recurrent layer."""
 
     @property
     def output(self) -> int:
@@ -131,6 +133,37 @@ class Network(Movable):
     def activated(self) -> set[int]:
         """The nodes that a nonlinear node reads."""
         return {source for node in self.nodes for source in nonlinear_sources(node)}
+
+    @cached_property
+    def is_sensitive(self) -> bool:
+        """Whether it multiplies, divides or recurs, so that float32 may take it far from exact arithmetic.
+
+        Such a model is sampled in its own runtime, and the network serves only its proofs.
+        """
+        return self.is_recurrent or any(isinstance(node, Nonlinear) and node.is_sensitive for node in self.nodes)
+
+    @cached_property
+    def has_slope_limits(self) -> bool:
+        return all(node.slopes is not None for node in self.nodes if isinstance(node, Nonlinear))
+
+    @cached_property
+    def factors(self) -> set[int]:
+        """The nodes that a sensitive node reads."""
+        sensitive = (node for node in self.nodes if isinstance(node, Nonlinear) and node.is_sensitive)
+        return {source for node in sensitive for source in node.sources}
+
+    @cached_property
+    def copied_factors(self) -> set[int]:
+        """The factors that only scale and repeat the entries of a function of one source, as a gate does.
+
+        That function's interval is its exact image, so a backward pass for each copy would add nothing.
+        """
+
+        def is_copy(term: Term) -> bool:
+            return isinstance(term.map, Select) and len(nonlinear_sources(self.nodes[term.source])) == 1
+
+        only_terms = {index: own[0] for index in self.factors if len(own := terms(self.nodes[index])) == 1}
+        return {index for index, term in only_terms.items() if is_copy(term)}
 
     @cached_property
     def finished_at(self) -> list[list[int]]:

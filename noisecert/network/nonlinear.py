@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -30,6 +30,9 @@ class Nonlinear(ABC):
     Each argument of its methods holds one tensor for each source, with the entries on the last axis. A NaN among
     them must never turn into a bound that is too tight.
     """
+
+    is_sensitive: ClassVar[bool] = False
+    """Whether its slope has no limit, so that it may magnify rounding. See `Network.is_sensitive`."""
 
     size: int
     sources: tuple[int, ...]

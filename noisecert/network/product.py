@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -15,6 +16,8 @@ _ROUNDING = 2.0**-48  # of the largest product: twice what working out a plane a
 @dataclass(frozen=True, eq=False)
 class ElementwiseProduct(Nonlinear):
     """Each entry of the first source, times that entry of the second."""
+
+    is_sensitive: ClassVar[bool] = True
 
     def value(self, values: Sequence[Tensor]) -> Tensor:
         x, y = values

@@ -42,7 +42,7 @@ class Runtimes(NamedTuple):
 
 def open_runtimes(model: Model, device: torch.device) -> Runtimes:
     usual_size = model._classifier._usual_size
-    if model.description.obstacles:
+    if model.description.obstacles or model.description.is_sensitive:
         return Runtimes(_on_arrays(model._scorer(device), device, torch.float64), None, usual_size, threads=1)
     exact, fast = model._networks(device)
     in_float64 = _on_arrays(exact.scores, device, torch.float64)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -71,6 +72,13 @@ class _Sampled(ABC):
         return torch.where(is_tie, self._rounding.maximum(self.tested.doubts.to(self._rounding)), self._rounding)
 
 
+class AsDeployed(NamedTuple):
+    """A model's own runtime, and some inputs with the scores that it gives them."""
+
+    scores: Callable[[Tensor], Tensor]
+    tested: Centre
+
+
 @dataclass(frozen=True, eq=False)
 class Batch(_Sampled):
     """Inputs to be certified under one plan."""
@@ -82,16 +90,24 @@ class Batch(_Sampled):
     reference: Reference
     runtime: Callable[[], FastRun | None] | None = None
     """Opens the model's own runtime, where that runs on this device."""
+    deployed: AsDeployed | None = None
+    """Set for a sensitive network, whose draws go through the model itself and so need no model of its rounding."""
 
     def take(self, inputs: Indices) -> "Batch":
         tested = self.tested.take(inputs)
         centre = tested if self.centre is self.tested else self.centre.take(inputs)
-        return replace(self, tested=tested, centre=centre, reference=self.reference.take(inputs))
+        deployed = self.deployed and self.deployed._replace(tested=self.deployed.tested.take(inputs))
+        return replace(self, tested=tested, centre=centre, reference=self.reference.take(inputs), deployed=deployed)
 
     def lenient(self) -> "Batch":
         """Gives the same inputs, to be sampled for the failures that no rounding of the head could undo."""
         assert self.tested.lenient is not None
-        return replace(self, tested=self.tested.lenient, centre=self.tested.lenient)
+        deployed = self.deployed and self.deployed._replace(tested=self._unlowered().lenient().tested)
+        return replace(self, tested=self.tested.lenient, centre=self.tested.lenient, deployed=deployed)
+
+    def can_be_sampled(self, task: Task) -> Mask:
+        own = super().can_be_sampled(task)
+        return own & self._unlowered().can_be_sampled(task) if self.deployed else own
 
     @cached_property
     def without_noise(self) -> LinearBound:
@@ -109,6 +125,10 @@ class Batch(_Sampled):
         return self.centre.holds_by(self.clear_margins)
 
     def sampler(self) -> Sampler:
+        if self.deployed:
+            sampler = self._unlowered().sampler()
+            sampler.may_recover = True
+            return sampler
         careful = NetworkSampler(self.prepared, self.tested, self._tolerance, self.law)
         network = self.prepared.fast
         runtime = self.runtime() if self.runtime and suits_runtime(network) else None
@@ -116,9 +136,17 @@ class Batch(_Sampled):
             return careful
         return NativeSampler(runtime, careful, self.prepared, self.tested, self.plan.fewest_samples, self.cost.forward)
 
+    def _unlowered(self) -> "UnloweredBatch":
+        assert self.deployed is not None
+        scale = self.prepared.exact_scale
+        assert isinstance(scale, Tensor)
+        return UnloweredBatch(self.deployed.tested, self.plan, self.law, self.deployed.scores, scale)
+
     @cached_property
     def _rounding(self) -> Tensor:
         """Carrying each rival back gives the worst case, which is cheap and close only for a small dense network."""
+        if self.deployed:
+            return output_rounding(self.tested, are_apart=self.plan.options.what_must_hold.is_about_values)
         is_small = self.tested.clauses <= MOST_CARRIED_RIVALS and not suits_runtime(self.prepared.fast)
         if self.tested.is_plain and is_small:
             return self.without_noise.offset

@@ -13,7 +13,7 @@ from noisecert.network.builder import NOTHING, Builder
 from noisecert.network.graph import Network
 from noisecert.readers.heads import CLASS_POSITIONS
 from noisecert.readers.meaning import dividing, find_scaler, subtracting
-from noisecert.readers.source import FastRun, Source
+from noisecert.readers.source import FastRun, Source, UnboundableError
 from noisecert.schemas.base import Floats
 from noisecert.schemas.inputs import per_feature
 from noisecert.schemas.model import ModelOptions, Normalize
@@ -88,14 +88,28 @@ class Classifier:
         return fast._replace(scores=scores)
 
     def lower(self) -> Network:
+        """A sensitive model that is too large, or whose network fails the check, is left to sampling."""
         builder = Builder([len(self._mean)])
+        network = self._trace(builder)
+        try:
+            self.check(self._probes, network.scores(torch.from_numpy(self._probes)).numpy(), "probe")
+        except ModelRefusedError as error:
+            if network.is_sensitive:
+                raise UnboundableError(f"this model, since {self.disagreement}") from error
+            raise
+        return network
+
+    @property
+    def disagreement(self) -> str:
+        """Says what a failed `check` means."""
+        return f"{self._source.runtime}'s scores differ from those of exact arithmetic by more than {TOLERANCE:.2%}"
+
+    def _trace(self, builder: Builder) -> Network:
         x = builder.scale(builder.shift(builder.input, -self._mean), 1 / self._std)
         scores = self._source.trace(builder, x.reshape(self._source.input_shape)).reshape([-1])
         if self._threshold is not None:
             scores = builder.shift(builder.select(scores, np.array([NOTHING, 0])), [self._threshold, 0])
-        network = builder.finish(scores if self.sign > 0 else builder.scale(scores, -1.0))
-        self.check(self._probes, network.scores(torch.from_numpy(self._probes)).numpy(), "probe")
-        return network
+        return builder.finish(scores if self.sign > 0 else builder.scale(scores, -1.0))
 
     def check(self, x: Floats, ours: Floats, name: str = "input", start: int = 0) -> Floats:
         """Refuse the model unless `ours` are the reference runtime's scores for `x`.

@@ -21,6 +21,8 @@ from noisecert.schemas.limits import SMALLEST_EPSILON
 _BISECTIONS = 11
 _SCOUTS = 256
 _GROWTH = 8
+_MOST_RECOUNTS = 6
+_SETTLED = 0.99
 
 
 class Probe(NamedTuple):
@@ -49,7 +51,26 @@ def critical_radii(sampler: Sampler, probes: Collection[Probe], seed: int, ceili
             _run_round(sampler, stream, range(start, min(stop, most)), smallest)
         start = stop
         stop *= _GROWTH
+    if sampler.may_recover:
+        with progress.part(1, 1):
+            _recount(sampler, stream, smallest)
     return {probe: radii.tolist() for probe, radii in smallest.items()}
+
+
+def _recount(sampler: Sampler, stream: Stream, smallest: dict[Probe, Tensor]) -> None:
+    """Try every draw again at each probe's largest radius, until that stops falling.
+
+    A draw that passed at an earlier and larger threshold was set aside, though it may fail at this one.
+    """
+    unsettled = list(smallest)
+    for _ in range(_MOST_RECOUNTS):
+        tops = {probe: float(smallest[probe][-1]) for probe in unsettled}
+        again = {probe: torch.full_like(smallest[probe], top) for probe, top in tops.items()}
+        _run_round(sampler, stream, range(max(probe.draws for probe in unsettled)), again)
+        smallest.update(again)
+        unsettled = [probe for probe, top in tops.items() if again[probe][-1] < _SETTLED * top]
+        if not unsettled:
+            return
 
 
 def _run_round(sampler: Sampler, stream: Stream, draws: range, smallest: dict[Probe, Tensor]) -> None:

@@ -34,6 +34,8 @@ class Sampler(ABC):
     block: int
     """The most draws that are run at once. It depends on the model, never on the inputs."""
     threads: int
+    may_recover = False
+    """Whether draws that fail at one size of noise often pass at a larger one, as they do behind a product."""
 
     def __init__(self, centre: Centre, tolerance: Tensor) -> None:
         """A margin within `tolerance` of 0 counts as a failure, since rounding could hide its sign."""

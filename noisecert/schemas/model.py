@@ -1,16 +1,19 @@
 """How a model is to be read, and what was found in it."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, PositiveInt, computed_field, field_serializer, field_validator
+from pydantic import BeforeValidator, PositiveInt, computed_field, field_serializer, field_validator, model_validator
 
 from noisecert.methods import methods_for
 from noisecert.schemas.architecture import Architecture
 from noisecert.schemas.base import NumberOrArray, Record, Strict, as_list
 from noisecert.schemas.released import is_released_method
 from noisecert.schemas.subject import Outputs
+
+READER_VERSION = 1
+"""Raise it when more operators can be bounded. A server then reads again the models that it could only sample."""
 
 
 class Normalize(Strict):
@@ -54,6 +57,8 @@ class Cost(Record):
     """About how many coefficients one propagation carries through activations."""
     depth: int = 0
     """The most activations on one path."""
+    node_visits: int = 0
+    """About how many nodes the backward passes of one propagation go through."""
 
 
 class Scaler(Record):
@@ -83,6 +88,16 @@ class ModelDescription(Record):
     features: list[str] | None = None
     """The names of its input's columns, if the file has them."""
     scaler: Scaler | None = None
+    has_slope_limits: bool = True
+    """False if it is bounded, but has a step whose slope has no known limits, such as a product."""
+    is_sensitive: bool = False
+    """Whether it is bounded, and multiplies, divides or recurs. It is then sampled in its own runtime."""
+    reader_version: int = 0
+
+    def only_sampled(self, obstacles: str) -> "ModelDescription":
+        """Describes the same model, with no proofs."""
+        changes = {"obstacles": obstacles, "methods": methods_for(can_be_bounded=False), "is_sensitive": False}
+        return self.model_copy(update=changes)
 
 
 class StoredModel(Record):
@@ -109,12 +124,16 @@ class StoredModel(Record):
     """For a model that an earlier version read, this or its `head` is null until it is next used or uploaded."""
     features: list[str] | None = None
     scaler: Scaler | None = None
+    has_slope_limits: bool = True
+    is_sensitive: bool = False
+    reader_version: int = 0
 
-    @field_validator("methods")
-    @classmethod
-    def _add_newer_methods(cls, methods: list[str]) -> list[str]:
+    @model_validator(mode="after")
+    def _add_newer_methods(self) -> Self:
         """A record keeps the methods of the version that read the model. They show whether it can be bounded."""
-        return methods and methods_for(can_be_bounded="i-proven" in methods)
+        if self.methods:
+            self.methods = methods_for("i-proven" in self.methods, self.has_slope_limits)
+        return self
 
     @field_serializer("methods")
     def _keep_to_released_methods(self, methods: list[str]) -> list[str]:
@@ -128,8 +147,9 @@ class StoredModel(Record):
 
     @property
     def is_outdated(self) -> bool:
-        """Whether it was read by a version that recorded less about its outputs."""
-        return self.status == "ready" and (self.outputs is None or self.outputs.head is None)
+        """Whether it was read by a version that recorded less about its outputs, or could bound fewer operators."""
+        may_be_boundable = self.obstacles is not None and self.reader_version < READER_VERSION
+        return self.status == "ready" and (self.outputs is None or self.outputs.head is None or may_be_boundable)
 
     @property
     def awaits_reading(self) -> bool:

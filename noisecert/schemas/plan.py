@@ -26,7 +26,10 @@ from noisecert.schemas.inputs import as_stream
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.request import DEFAULT_Q, CertifyOptions
 from noisecert.schemas.streams import Stream
+from noisecert.schemas.wording import duration
 
+_MINUTE = 60
+_HOUR = 3600
 _CHUNK_SECONDS = 4.0
 _CHUNK_ROWS = 1000
 # Every part of a breakdown has a fixed cost in each chunk, so its chunks may be longer, up to so many times that cost.
@@ -167,7 +170,7 @@ def make_plan(
         plan.parts.directions = plan.parts.fewest_directions(has_size, noise.mixing)
     _check_size(plan, model)
     steps = schedule(plan, model)
-    plan.left_out = _too_slow_unasked(options, steps)
+    plan.left_out = _too_slow_unasked(options, steps, model)
     running = [step for name, own in steps.items() if name not in plan.left_out for step in own]
     for_a_part = [step for own in part_schedule(plan, model).values() for step in own]
     if plan.parts:
@@ -242,18 +245,25 @@ def _default_ceiling(inputs: Floats | Stream, small_size: float) -> float:
     return float(min(10 * span / small_size, limits.LARGEST_MAGNITUDE))
 
 
-def _too_slow_unasked(options: CertifyOptions, steps: dict[str, list[Step]]) -> dict[str, str]:
-    """Without `max_seconds`, `auto` leaves out a proof that would take over an hour. A named method always runs."""
+def _too_slow_unasked(options: CertifyOptions, steps: dict[str, list[Step]], model: ModelDescription) -> dict[str, str]:
+    """Without `max_seconds`, `auto` leaves out a proof that would take over an hour. A named method always runs.
+
+    On a sensitive model the limit is a minute, since a proof that takes longer there is seldom worth the wait.
+    """
     unasked = (
         step
         for name, own in steps.items()
         for step in own
         if name not in options.methods and is_proof(step.method.guarantee) and step.units and not options.max_seconds
     )
-    hours = {step.method.name: step.usual_seconds / 3600 for step in unasked}
+    times = {step.method.name: step.usual_seconds for step in unasked}
+
+    def in_words(each: float) -> str:
+        return f"{math.ceil(each / _HOUR):,} hours" if each > _HOUR else duration(each)
+
     return {
-        method: f"the proof was left out, since it would take about {math.ceil(each):,} hours for each input on two "
+        method: f"the proof was left out, since it would take about {in_words(each)} for each input on two "
         f"CPU cores; ask for {method} by name to run it anyway"
-        for method, each in hours.items()
-        if each > 1
+        for method, each in times.items()
+        if each > (_MINUTE if model.is_sensitive else _HOUR)
     }

@@ -55,7 +55,10 @@ class Computer:
             return self._load(call.model).description
         if isinstance(call, TrainEpoch):
             return self._train(call)
-        model = self._load(call.definition.model)
+        stored = call.definition.model
+        model = self._load(stored)
+        if stored.obstacles and stored.cost:  # The job was planned for sampling, even if this version can bound it.
+            model = model.only_sampled(stored.obstacles, stored.cost)
         plan = call.definition.plan
         plan = plan.with_options(noise=with_stored_residuals(self._files, plan.options.noise))
         part = call.definition.plan.chunk(call.chunk)

@@ -10,18 +10,12 @@ from noisecert.methods.far_tail.drawing import Source
 from noisecert.methods.far_tail.margins import Margins
 from noisecert.methods.far_tail.questions import CERTIFICATE_SHARE, Question
 from noisecert.methods.far_tail.shared import shared_for
-from noisecert.network.nonlinear import Nonlinear
 from noisecert.proving.batch import Batch
 from noisecert.proving.finding import Finding, Findings
 from noisecert.proving.task import Task
 from noisecert.sampling.parallel import one_thread
 
 _MODEL_SHARE = 0.05
-_NO_SLOPES = Finding(
-    "skipped",
-    reason="this method needs limits on the slope of every step, and the model has a step without them",
-    remedies=("sharp", "monte-carlo"),
-)
 _NOT_FINITE = Finding(
     "unknown",
     reason="the model's Lipschitz constant could not be bounded; its weights may be too large",
@@ -30,8 +24,6 @@ _NOT_FINITE = Finding(
 
 
 def answer(batch: Batch, tasks: Sequence[Task]) -> Findings:
-    if any(isinstance(node, Nonlinear) and node.slopes is None for node in batch.prepared.exact.nodes):
-        return [[_NO_SLOPES] * len(batch) for _ in tasks]
     by_input = []
     for index, stretch in enumerate(progress.stretches([1] * len(batch))):
         with progress.part(*stretch), one_thread() as threads:

@@ -68,6 +68,12 @@ def test_sampling_finds_a_sound_radius_and_the_true_failure_rate():
     assert row.failures / row.samples == pytest.approx(rate, abs=0.015)
 
 
+@pytest.mark.parametrize("seed", [3, 5])
+def test_the_pilot_counts_draws_that_fail_at_one_size_of_noise_and_pass_at_a_larger_one(seed):
+    model, scores, x = dense_gates(seed)
+    assert_sound(model, scores, x, "gaussian", ["monte-carlo"], draws=20_000)
+
+
 @pytest.mark.parametrize("other", ["convolution", "reshaped", "transpose", "channels"])
 def test_windows_pass_a_product_of_images_as_whole_rows_do(other):
     model, scores, x = image_gates(0, other)
@@ -110,7 +116,7 @@ def test_the_worst_case_radius_of_one_product_is_just_below_the_exact_one(offset
 
 def test_a_lead_that_float32_loses_in_a_product_is_unknown():
     model = one_product((100.0, 100.0), lead=1e-3)
-    rows = noisecert.certify(model, [[0, 0]], methods=[*PROOFS, "monte-carlo"], q=0.05).results
+    rows = noisecert.certify(model, [[0, 0]], methods=PROOFS, q=0.05).results
     assert {row.status for row in rows} == {"unknown"}
 
 
