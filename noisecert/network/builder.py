@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 import numpy as np
 import torch
@@ -47,6 +47,27 @@ class Traced:
         return replace(self, shape=np.broadcast_to(0, self.size).reshape(shape).shape)
 
 
+class Stretched(NamedTuple):
+    """`factor·x + offset`, with the same two numbers for every entry."""
+
+    x: Traced
+    factor: float
+    offset: float
+
+
+class Summed(NamedTuple):
+    operands: tuple[Traced, Traced]
+
+
+class Applied(NamedTuple):
+    node: Nonlinear
+    operands: tuple[Traced, ...]
+
+
+Origin = Stretched | Summed | Applied
+"""A step in which each entry came from that same entry of the operands."""
+
+
 def checked_size(shape: Sequence[int]) -> int:
     size = math.prod(int(length) for length in shape)
     if size > MAX_TENSOR_ELEMENTS:
@@ -69,7 +90,12 @@ class Builder:
         self._shapes: dict[int, Shape] = {}
         self._folded_offsets: dict[int, Tensor] = {}
         self._identities: dict[int, tuple[Scale, Tensor]] = {}
+        self._origins: dict[Affine, Origin] = {}
         self.input = self._read(INPUT, tuple(input_shape))
+
+    def origin(self, x: Traced) -> Origin | None:
+        """How `x` was made, if that was entry by entry. Folding hides this from the nodes themselves."""
+        return self._origins.get(x.affine)
 
     def apply(self, linear: LinearMap, x: Traced, shape: Sequence[int]) -> Traced:
         checked_size(shape)
@@ -97,14 +123,16 @@ class Builder:
     def scale(self, x: Traced, factor: ArrayLike) -> Traced:
         x = self._broadcast(x, np.shape(factor))
         weight = as_tensor(factor).expand(x.shape).flatten()
-        return self.apply(Scale.by(weight), x, x.shape)
+        scaled = self.apply(Scale.by(weight), x, x.shape)
+        return self._made(scaled, Stretched(x, float(weight[0]), 0.0)) if _is_one_number(weight) else scaled
 
     def shift(self, x: Traced, offset: ArrayLike) -> Traced:
         x = self._broadcast(x, np.shape(offset))
         affine = self._latest(x)
         added = as_tensor(offset).expand(x.shape).flatten()
         offsets = _together(x.offsets, added.abs() if np.any(offset) else None)
-        return Traced(x.shape, replace(affine, bias=affine.bias + added), offsets)
+        shifted = Traced(x.shape, replace(affine, bias=affine.bias + added), offsets)
+        return self._made(shifted, Stretched(x, 1.0, float(added[0]))) if _is_one_number(added) else shifted
 
     def add(self, x: Traced, y: Traced) -> Traced:
         x = self._broadcast(x, y.shape)
@@ -113,9 +141,8 @@ class Builder:
         right = self._latest(y)
         if len(left.terms) + len(right.terms) > 4:  # a tensor added to itself would double them each time
             left, right = (self._read(self._place(part), part.shape).affine for part in (x, y))
-        return Traced(
-            x.shape, Affine(x.size, left.terms + right.terms, left.bias + right.bias), _together(x.offsets, y.offsets)
-        )
+        total = Affine(x.size, left.terms + right.terms, left.bias + right.bias)
+        return self._made(Traced(x.shape, total, _together(x.offsets, y.offsets)), Summed((x, y)))
 
     def concatenate(self, parts: Sequence[Traced | np.ndarray], axis: int) -> Traced:
         def spread(chosen: int, values: np.ndarray, rest: int) -> np.ndarray:
@@ -146,14 +173,15 @@ class Builder:
     def nonlinear(self, kind: Callable[[int, tuple[int, ...]], Nonlinear], *operands: Traced) -> Traced:
         """Add a node of this kind, which is given its size and its sources. The operands are broadcast together."""
         shape = np.broadcast_shapes(*(operand.shape for operand in operands))
-        placed = tuple(self._place(self._broadcast(operand, shape)) for operand in operands)
-        self._nodes.append(kind(math.prod(shape), placed))
-        return self._read(len(self._nodes) - 1, shape)
+        operands = tuple(self._broadcast(operand, shape) for operand in operands)
+        node = kind(math.prod(shape), tuple(map(self._place, operands)))
+        self._nodes.append(node)
+        return self._made(self._read(len(self._nodes) - 1, shape), Applied(node, operands))
 
     def settle(self, x: Traced) -> Traced:
         """Give `x` a node of its own, so that using it several times does not repeat its maps."""
         is_one_step = len(x.affine.terms) == 1 and isinstance(x.affine.terms[0].map, Select)
-        return x if is_one_step else self._read(self._place(x), x.shape)
+        return x if is_one_step else self._made(self._read(self._place(x), x.shape), Stretched(x, 1.0, 0.0))
 
     def finish(self, scores: Traced) -> Network:
         """The network of the nodes that `scores` depends on."""
@@ -167,6 +195,10 @@ class Builder:
         network = with_stencils([_renumber(self._nodes[index], renumbered) for index in renumbered], shapes)
         folded = {renumbered[index]: offset for index, offset in self._folded_offsets.items() if index in needed}
         return replace(network, folded_offsets=folded)
+
+    def _made(self, result: Traced, origin: Origin) -> Traced:
+        self._origins[result.affine] = origin
+        return result
 
     def _broadcast(self, x: Traced, other: Shape) -> Traced:
         shape = np.broadcast_shapes(x.shape, other)
@@ -197,6 +229,10 @@ class Builder:
             self._nodes.append(x.affine)
             self._placed[x.affine] = len(self._nodes) - 1
         return self._placed[x.affine]
+
+
+def _is_one_number(values: Tensor) -> bool:
+    return len(values) > 0 and bool((values == values[0]).all())
 
 
 def _together(offsets: Tensor | None, others: Tensor | None) -> Tensor | None:

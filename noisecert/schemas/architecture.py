@@ -56,7 +56,21 @@ class LeakyRelu(Strict):
 class Plain(Strict):
     """A layer without settings."""
 
-    type: Literal["flatten", "global_avg_pool", "relu", "relu6", "sigmoid", "tanh", "elu", "softplus", "gelu", "silu"]
+    type: Literal[
+        "flatten",
+        "global_avg_pool",
+        "relu",
+        "relu6",
+        "sigmoid",
+        "tanh",
+        "elu",
+        "softplus",
+        "gelu",
+        "tanh_gelu",
+        "silu",
+        "hardswish",
+        "mish",
+    ]
 
 
 def _expand_type(layer: Any) -> Any:

@@ -10,8 +10,10 @@ from noisecert.schemas.limits import MAX_TRAINED_NEURONS, MAX_TRAINED_WEIGHTS
 
 _UNTRAINABLE = {
     "batch_norm": "training's bounds cannot pass batch_norm; leave it out",
-    "gelu": "bounds cannot pass gelu; use relu",
-    "silu": "bounds cannot pass silu; use relu",
+    **{
+        name: f"training's bounds cannot pass {name}; use relu"
+        for name in ("gelu", "tanh_gelu", "silu", "hardswish", "mish")
+    },
 }
 
 

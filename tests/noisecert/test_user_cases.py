@@ -216,13 +216,13 @@ def test_a_scikit_learn_pipeline_is_bounded(estimator):
 def test_every_node_that_cannot_be_bounded_is_listed_and_sampling_still_works():
     body = (
         "q = MatMul(x, u); k = Transpose<perm=[0,2,1]>(x); affinity = MatMul(q, k); attention = Softmax(affinity);"
-        "mixed = MatMul(attention, x); r = Relu(mixed); z = Erf(r)"
+        "mixed = MatMul(attention, x); r = Relu(mixed); z = Sin(r)"
     )
     content, x = classifier(body, (3, 4), {"u": (4, 4)}), np.random.default_rng(0).standard_normal((2, 3, 4))
     model = noisecert.load(content)
     assert model.methods == ["monte-carlo", "rare-event"]
     assert model.description.obstacles == (
-        "MatMul 'affinity', 'mixed' (both factors depend on the input); Softmax 'attention'; Erf 'z'"
+        "MatMul 'affinity', 'mixed' (both factors depend on the input); Softmax 'attention'; Sin 'z'"
     )
     assert_certified_truly(model, x, lambda x: run(content, x), ["auto"])
     (row,) = noisecert.certify(model, x[:1], methods="crown").results

@@ -6,7 +6,7 @@ Each takes the builder and a traced tensor. Images are `[images, channels, ...]`
 
 from noisecert.network.convolution import Axis, Window, window
 from noisecert.network.layers.linear import batch_norm, convolution, pad, total, transposed_convolution
-from noisecert.network.layers.pointwise import absolute, clip, elu, hard_sigmoid, leaky_relu, maximum, minimum
+from noisecert.network.layers.pointwise import absolute, clip, elu, hard_sigmoid, leaky_relu, maximum, minimum, on_curve
 from noisecert.network.layers.pooling import (
     adaptive_average_pool,
     adaptive_max_pool,
@@ -34,6 +34,7 @@ __all__ = [
     "maximum",
     "mean",
     "minimum",
+    "on_curve",
     "pad",
     "total",
     "transposed_convolution",

@@ -1,12 +1,19 @@
 """Entry-by-entry layers. The piecewise linear ones are exact sums of ReLUs, so they need no lines of their own."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from noisecert.network.activations import ELU, RELU
 from noisecert.network.builder import Builder, Traced
+from noisecert.network.curves import Curve, OnCurve
 
 _FAR = 256  # a limit past this is a guard that values seldom reach
+
+
+def on_curve(builder: Builder, x: Traced, curve: Curve) -> Traced:
+    return builder.nonlinear(partial(OnCurve, curve=curve), x)
 
 
 def leaky_relu(builder: Builder, x: Traced, slope: ArrayLike) -> Traced:

@@ -1,7 +1,8 @@
 """Puts a `state_dict`'s tensors into the layers of the option `architecture`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -19,9 +20,15 @@ from noisecert.schemas.model import ModelOptions
 
 _WRAPPERS = re.compile(r"^(?:module\.|_orig_mod\.)+")  # of DataParallel and torch.compile
 _PAPER_INPUTS = {1: [1, 28, 28], 3: [3, 32, 32]}  # MNIST and CIFAR-10, by their channels
-_PLAIN: dict[str, type[nn.Module]] = {
-    layer.__name__.lower(): layer
-    for layer in (nn.Flatten, nn.ReLU, nn.ReLU6, nn.Sigmoid, nn.Tanh, nn.ELU, nn.Softplus, nn.GELU, nn.SiLU)
+_PLAIN: dict[str, Callable[[], nn.Module]] = {
+    layer.__name__.lower(): layer for layer in (nn.Flatten, nn.ReLU, nn.ReLU6, nn.Sigmoid, nn.Tanh, nn.ELU, nn.Softplus)
+}
+_PLAIN |= {
+    "gelu": nn.GELU,
+    "tanh_gelu": partial(nn.GELU, "tanh"),
+    "silu": nn.SiLU,
+    "hardswish": nn.Hardswish,
+    "mish": nn.Mish,
 }
 
 

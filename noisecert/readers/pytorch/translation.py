@@ -4,6 +4,7 @@ It serves sampling alone, and only for programs that were lowered, so none overw
 Every tensor keeps the batch as its first axis, so no input can affect another.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ import torch
 from onnx import helper, numpy_helper
 
 from noisecert.network.builder import Shape
+from noisecert.network.curves import TANH_GELU_CUBIC, TANH_GELU_RATE
 from noisecert.readers.pytorch.operators.layout import RESHAPING
 from noisecert.readers.pytorch.program import Program, Step, Value
 from noisecert.readers.pytorch.survey import survey
@@ -193,6 +195,25 @@ def _pointwise(operator: str, graph: _Graph, step: Step, **attributes: float) ->
     return graph.add(operator, graph.varying(step.first), **attributes)
 
 
+def _gelu(graph: _Graph, step: Step) -> str:
+    """This opset has no Gelu."""
+    x = graph.varying(step.first)
+    if step.arguments["approximate"] == "tanh":
+        cubic = graph.add("Mul", graph.add("Pow", x, graph.array(3)), graph.array(TANH_GELU_CUBIC))
+        gate = graph.add("Tanh", graph.add("Mul", graph.add("Add", x, cubic), graph.array(TANH_GELU_RATE / 2)))
+    else:
+        gate = graph.add("Erf", graph.add("Div", x, graph.array(math.sqrt(2))))
+    return graph.add("Mul", graph.add("Mul", x, graph.add("Add", gate, graph.array(1))), graph.array(0.5))
+
+
+def _self_gated(operators: list[str], graph: _Graph, step: Step) -> str:
+    """`x` times what these operators make of it in turn."""
+    gate = graph.varying(step.first)
+    for operator in operators:
+        gate = graph.add(operator, gate)
+    return graph.add("Mul", graph.varying(step.first), gate)
+
+
 _STEPS: dict[str, Callable[[_Graph, Step], str]] = {
     **dict.fromkeys(["conv2d", "convolution", "_convolution"], _convolution),
     **dict.fromkeys(["max_pool2d", "max_pool2d_with_indices", "avg_pool2d"], _pool),
@@ -201,7 +222,12 @@ _STEPS: dict[str, Callable[[_Graph, Step], str]] = {
     **dict.fromkeys(["cat", "concat", "concatenate"], _concatenate),
     **dict.fromkeys(RESHAPING, _reshape),
     **{name: partial(_arithmetic, name.title()) for name in ("add", "sub", "mul", "div")},
-    **{name: partial(_pointwise, name.title()) for name in ("relu", "sigmoid", "tanh", "abs", "neg")},
+    **{name: partial(_pointwise, name.title()) for name in ("relu", "sigmoid", "tanh", "abs", "neg", "erf")},
+    "gelu": _gelu,
+    "silu": partial(_self_gated, ["Sigmoid"]),
+    "mish": partial(_self_gated, ["Softplus", "Tanh"]),
+    "hardswish": partial(_pointwise, "HardSwish"),
+    "hardsigmoid": partial(_pointwise, "HardSigmoid", alpha=1 / 6, beta=0.5),
     "linear": _linear,
     "mean": _mean,
     "leaky_relu": lambda graph, step: _pointwise(

@@ -20,11 +20,11 @@ CONSTANTS = ("zeros", "ones", "full", "empty", "eye", "arange", "linspace", "sca
 """These read no tensor."""
 
 SAMPLED_ONLY = (
-    *("gelu", "silu", "mish", "glu", "hardswish", "log_sigmoid", "threshold", "softshrink", "hardshrink"),
+    *("glu", "threshold", "softshrink", "hardshrink"),
     *("softmax", "_softmax", "_safe_softmax", "log_softmax", "_log_softmax", "logsumexp", "argmax", "argmin"),
     *("layer_norm", "native_layer_norm", "group_norm", "native_group_norm", "instance_norm", "rms_norm"),
     *("scaled_dot_product_attention", "baddbmm", "einsum", "embedding", "lstm", "gru", "rnn_tanh", "rnn_relu"),
-    *("exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "pow", "square", "reciprocal", "erf", "sin", "cos"),
+    *("exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "pow", "square", "reciprocal", "sin", "cos"),
     *("sign", "floor", "ceil", "round", "cumsum", "var", "std", "var_mean", "norm", "linalg_vector_norm"),
     *("eq", "ne", "gt", "ge", "lt", "le", "any", "all", "logical_not", "logical_and", "logical_or", "bitwise_not"),
     *("_weight_norm", "masked_fill", "fill", "tril", "triu"),

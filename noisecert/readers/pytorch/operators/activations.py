@@ -3,6 +3,7 @@
 from noisecert.network import layers
 from noisecert.network.activations import ACTIVATIONS, SOFTPLUS
 from noisecert.network.builder import Traced
+from noisecert.network.curves import CURVES, ERF, GELU, TANH_GELU
 from noisecert.network.layers.linear import per_channel
 from noisecert.readers.pytorch.operators.call import Call, Lowering, VariantError
 
@@ -30,11 +31,32 @@ def _elu(call: Call, alpha: float, scale: float, rate: float) -> Traced:
     return builder.scale(layers.elu(builder, builder.scale(call.x, rate), alpha * rate), scale / rate)
 
 
+def _gelu(call: Call) -> Traced:
+    return layers.on_curve(call.builder, call.x, {"none": GELU, "tanh": TANH_GELU}[call["approximate"]])
+
+
+def _erfc(call: Call) -> Traced:
+    builder = call.builder
+    return builder.shift(builder.scale(layers.on_curve(builder, call.x, ERF), -1.0), 1.0)
+
+
+def _log_sigmoid(call: Call) -> Traced:
+    builder = call.builder
+    return builder.scale(builder.activate(builder.scale(call.x, -1.0), SOFTPLUS), -1.0)
+
+
 ACTIVATING = {
     **dict.fromkeys(
         ["relu", "sigmoid", "tanh"],
         Lowering(lambda call: call.builder.activate(call.x, ACTIVATIONS[call.step.operator])),
     ),
+    **dict.fromkeys(
+        ["silu", "mish", "hardswish", "erf"],
+        Lowering(lambda call: layers.on_curve(call.builder, call.x, CURVES[call.step.operator])),
+    ),
+    "gelu": Lowering(_gelu),
+    "erfc": Lowering(_erfc),
+    "log_sigmoid": Lowering(_log_sigmoid),
     "leaky_relu": Lowering(lambda call: layers.leaky_relu(call.builder, call.x, call["negative_slope"])),
     "prelu": Lowering(_prelu),
     "_prelu_kernel": Lowering(lambda call: layers.leaky_relu(call.builder, call.x, call["weight"])),

@@ -11,6 +11,8 @@ IMAGE = (1, 4, 5, 6)
 CASES = [
     *((f"z = {name}(x)", {}) for name in ("Abs", "Elu", "HardSigmoid", "LeakyRelu", "Neg", "Relu", "Selu", "Softplus")),
     *((f"z = {name}(x)", {}) for name in ("Celu", "Dropout", "GlobalAveragePool", "GlobalMaxPool", "Identity", "Tanh")),
+    *((f"z = {name}(x)", {"opset": 24}) for name in ("Erf", "Gelu", "HardSwish", "Mish", "Softsign", "Swish")),
+    ("z = Swish<alpha=0.0>(x)", {"opset": 24}),
     ("a = Sigmoid(x); z = Neg(a)", {}),
     *((f"z = {name}<alpha=1.7>(x)", {}) for name in ("Celu", "Elu", "HardSigmoid", "LeakyRelu")),
     ("z = Selu<alpha=0.5, gamma=-2.0>(x)", {}),

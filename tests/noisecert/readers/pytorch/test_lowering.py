@@ -100,6 +100,8 @@ CALLS = {
     "max min": lambda op, x: [op(x), op(x, 0)[0], op(x, -2, True)[0], op(x, x.flip(1))],
     "maximum minimum": lambda op, x: [op(x, const(6)), op(const(6), x), op(x, -x[:, :1])],
     "neg relu relu6 sigmoid tanh abs hardsigmoid selu": lambda op, x: [op(x)],
+    "silu mish hardswish erf erfc log_sigmoid": lambda op, x: [op(x)],
+    "gelu": lambda op, x: [op(x), op(x, approximate="tanh")],
     "leaky_relu": lambda op, x: [op(x), op(x, -0.5), op(x, 3)],
     "prelu": lambda op, x: [op(x, const(1)), op(x, const(4)), op(x.view(20, 6), const(6))],
     "_prelu_kernel": lambda op, x: [op(x, const(1, 4, 1, 1))],

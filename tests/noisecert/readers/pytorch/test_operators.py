@@ -89,6 +89,7 @@ BOUNDED = {
     "activations": side_by_side(
         *(nn.ReLU6(), nn.LeakyReLU(0.2), nn.PReLU(), nn.PReLU(2), nn.Hardtanh(-0.5, 2), nn.Hardsigmoid()),
         *(nn.Sigmoid(), nn.Tanh(), nn.Softplus(), nn.Softplus(2), nn.ELU(0.5), nn.SELU()),
+        *(nn.GELU(), nn.SiLU(), plain(torch.erf), plain(torch.erfc)),
     ),
     "dropouts": side_by_side(nn.Dropout(), nn.Dropout2d(), nn.AlphaDropout(), nn.Identity()),
     "clamps": plain(lambda x: joined(x.clamp(0, 1), x.clamp(min=-1), x.abs(), torch.maximum(x, 1 - x))),
@@ -105,8 +106,7 @@ BOUNDED = {
     "resampling": side_by_side(nn.Upsample(scale_factor=2), nn.PixelUnshuffle(2), nn.ConstantPad2d((1, 0, 2, -1), 3)),
 }
 SAMPLED = {
-    "gelu": nn.GELU(),
-    "silu": nn.SiLU(),
+    "hardshrink": nn.Hardshrink(),
     "layer_norm": nn.LayerNorm(6),
     "group_norm": nn.GroupNorm(1, 2),
     "softmax": nn.Softmax(2),
@@ -158,8 +158,10 @@ def test_what_bounds_cannot_pass_is_named_and_sampled(obstacle):
 
 
 def test_every_obstacle_is_listed_at_once():
-    model = noisecert.load(exported(classifier(nn.Sequential(nn.GELU(), nn.Softmax(2), nn.GELU(), nn.LayerNorm(6)))))
-    assert re.findall(r"(\w+) '", model.description.obstacles) == ["gelu", "softmax", "gelu", "layer_norm"]
+    model = noisecert.load(
+        exported(classifier(nn.Sequential(nn.Hardshrink(), nn.Softmax(2), nn.Hardshrink(), nn.LayerNorm(6))))
+    )
+    assert re.findall(r"(\w+) '", model.description.obstacles) == ["hardshrink", "softmax", "hardshrink", "layer_norm"]
 
 
 def test_every_allowed_name_is_an_operator():

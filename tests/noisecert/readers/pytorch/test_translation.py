@@ -37,6 +37,7 @@ USUAL = [
     *(nn.AvgPool2d(3, 2, 1), nn.AvgPool2d(3, 2, 1, count_include_pad=False)),
     *(nn.AdaptiveAvgPool2d(1), nn.AdaptiveAvgPool2d((2, 3)), plain(lambda x: x.mean((2, -1)))),
     *(nn.ReLU6(), nn.LeakyReLU(0.2), nn.Hardtanh(-0.5, 2), nn.Sigmoid(), nn.Tanh(), nn.Dropout(), nn.Linear(6, 2)),
+    *(nn.GELU(), nn.GELU("tanh"), nn.SiLU(), nn.Mish(), nn.Hardswish(), nn.Hardsigmoid(), plain(torch.erf)),
     plain(lambda x: -x.clamp(min=-1).abs()),
 ]
 OTHERS = {
