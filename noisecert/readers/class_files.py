@@ -6,10 +6,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from noisecert.errors import InvalidRequestError, NoisecertError, TooLargeError
 from noisecert.readers.files import FilePath, open_file
+from noisecert.readers.text import encoding_of
 from noisecert.schemas.limits import MAX_CLASS_FILE_BYTES
 
 _WORDNET_ID = re.compile(r"(n[0-9]{8})\s+(.+)")
@@ -31,7 +30,8 @@ def _read(path: FilePath) -> Any:
         content = file.content.read(MAX_CLASS_FILE_BYTES + 1)
     if len(content) > MAX_CLASS_FILE_BYTES:
         raise TooLargeError(f"{path} is past the limit of {MAX_CLASS_FILE_BYTES:,} bytes for a file of classes")
-    if not (text := str(from_bytes(content).best() or "")).strip():
+    text = content.decode(encoding_of(content)).removeprefix("\ufeff")
+    if not text.strip() or "\0" in text:
         raise InvalidRequestError(f"{path} holds no text; put one name on each line, or use JSON")
     if Path(path).suffix.lower() != ".json" and not re.match(r'\s*(\{|\[\s*["\'])', text):
         return _lines(text, path)

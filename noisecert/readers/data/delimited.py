@@ -8,25 +8,21 @@ from functools import partial
 from io import BytesIO, TextIOWrapper
 from itertools import islice
 
-from charset_normalizer import from_bytes
-
 from noisecert.errors import InvalidRequestError, TooLargeError
 from noisecert.readers.data.cells import SAMPLE_CELLS, SAMPLE_ROWS, Cells, Line, as_lines
 from noisecert.readers.data.numerals import is_number
 from noisecert.readers.files import File
+from noisecert.readers.text import encoding_of
 from noisecert.schemas.limits import MAX_LINE_LENGTH
 
 SEPARATORS = "\t;|, "  # a tie goes to the earlier, since 1,5;2,5 has two numbers between its commas too
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _EXCEL_HINT = re.compile(r'"?sep=."?\s*')
 
 
 def read_delimited(file: File) -> Cells:
-    # Samples of a table are nearly all digits, and lead to wrong guesses. Without them, the first that fits is taken.
-    text = from_bytes(file.content, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    assert text is not None  # Any bytes are Latin-1.
-    separator = _find_separator(file, text.encoding)
-    lines = partial(_read_lines, file, text.encoding, separator)
+    encoding = encoding_of(file.content)
+    separator = _find_separator(file, encoding)
+    lines = partial(_read_lines, file, encoding, separator)
     return Cells(file.name, lines, "." if separator in ", " else None)
 
 
