@@ -14,7 +14,7 @@ from scipy.stats import binom
 
 import noisecert
 from benchmarks.common import print_machine, print_table
-from benchmarks.tiny import KINDS, Case, random_case
+from benchmarks.tiny import FAMILIES, Case, random_case
 from benchmarks.tiny_noises import ADDITIONS, FORMS
 from benchmarks.tiny_properties import HEADS, NAMES, QUESTIONS
 from noisecert.methods import BEST, METHODS
@@ -129,6 +129,7 @@ def main() -> None:
     flags.add_argument("--certificates", type=int, default=20_000)
     flags.add_argument("--first-seed", type=int, default=0)
     flags.add_argument("--least-q", type=float, default=LEAST_Q)
+    flags.add_argument("--family", choices=FAMILIES, default="classic", help="the kinds of network")
     flags.add_argument("--only", default="", help="a part of the noises' names in the table")
     flags.add_argument("--properties", nargs="+", choices=NAMES, default=NAMES)
     flags.add_argument("--methods", nargs="+", choices=PROOFS + SAMPLED, default=_USUAL)
@@ -143,6 +144,8 @@ def main() -> None:
     print_machine(asked.device)
     totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
     by_property = {name: Counter[str]() for name in asked.properties}
+    kinds = list(FAMILIES[asked.family])
+    by_kind = {name: Counter[str]() for name in kinds}
     by_head = {name: Counter[str]() for name in HEADS}
     began = time.perf_counter()
     for seed in count(asked.first_seed):
@@ -150,11 +153,13 @@ def main() -> None:
         form = forms[place]
         # Each pass over the questions starts one further on, so that none keeps meeting the same noise.
         question = questions[(seed + seed // len(questions)) % len(questions)]
-        case = random_case(list(KINDS)[(rounds + place) % len(KINDS)], seed, _INPUTS, form, question)
+        kind = kinds[(rounds + place) % len(kinds)]
+        case = random_case(kind, seed, _INPUTS, form, question)
         counts = tally(case, seed, asked.device, asked.least_q, asked.methods)
         for name in [str(form), *_additions(case, bool(form.dependence)), "all"]:
             totals[name] += counts
         by_property[question.name] += counts
+        by_kind[kind] += counts
         by_head[question.head] += counts
         done = totals["all"]["certificates"]
         seconds = time.perf_counter() - began
@@ -166,6 +171,7 @@ def main() -> None:
     first = [str(form) for form in forms]
     names = [*first, *sorted(totals.keys() - {*first, "all"}, key=lambda name: (name[0] != "w", name)), "all"]
     _print_counts("noise", {name: totals[name] for name in names})
+    _print_counts("network", by_kind)
     _print_counts("property", by_property)
     _print_counts("head", by_head)
     raise SystemExit(bool(totals["all"]["violations"]))

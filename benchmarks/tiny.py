@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,13 +69,78 @@ def _pooled(generator: np.random.Generator) -> tuple[list[int], nn.Module]:
     return [1, 4, 4], nn.Sequential(*steps[2 * (generator.random() < 0.3) :])
 
 
-KINDS: dict[str, Callable[[np.random.Generator], tuple[list[int], nn.Module]]] = {
+class _Product(nn.Module):
+    def __init__(self, value: nn.Module, gate: nn.Module) -> None:
+        super().__init__()
+        self.value = value
+        self.gate = gate
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.mul(self.value(x), self.gate(x))
+
+
+class _LastState(nn.Module):
+    def __init__(self, layer: nn.RNNBase) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x: Tensor) -> Tensor:
+        states: Tensor = self.layer(x)[0]
+        return states[:, -1]
+
+
+_CURVES: list[Callable[[], nn.Module]] = [
+    *(nn.GELU, partial(nn.GELU, "tanh"), nn.SiLU, nn.Hardswish, nn.Mish),
+    partial(Step, lambda x: x * (1.702 * x).sigmoid()),
+    partial(Step, torch.erf),
+]
+
+
+def _curve(generator: np.random.Generator) -> nn.Module:
+    return _CURVES[generator.integers(len(_CURVES))]()
+
+
+def _curved(generator: np.random.Generator) -> tuple[list[int], nn.Module]:
+    if generator.random() < 0.25:
+        return [1, 4, 4], nn.Sequential(nn.Conv2d(1, 2, 2), _curve(generator), nn.Conv2d(2, 2, 2), _curve(generator))
+    shape, network = _dense(generator, _CURVES)
+    return shape, nn.Sequential(_curve(generator), network)
+
+
+def _gated(generator: np.random.Generator) -> tuple[list[int], nn.Module]:
+    if generator.random() < 0.3:
+        excite = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Conv2d(2, 2, 1), nn.Sigmoid())
+        return [1, 3, 3], nn.Sequential(nn.Conv2d(1, 2, 2), _curve(generator), _Product(nn.Identity(), excite))
+    inputs, size = generator.integers(1, 5, 2).tolist()
+    gate = [nn.Identity(), nn.Sigmoid(), nn.ReLU(), _curve(generator)][generator.integers(4)]
+    return [inputs], _Product(nn.Linear(inputs, size), nn.Sequential(nn.Linear(inputs, size), gate))
+
+
+def _normalised(generator: np.random.Generator) -> tuple[list[int], nn.Module]:
+    if generator.random() < 0.4:
+        norm = nn.GroupNorm(generator.integers(1, 3).item(), 2)
+        return [1, 3, 3], nn.Sequential(nn.Conv2d(1, 2, 2), norm, nn.ReLU())
+    inputs, size = generator.integers(2, 7, 2).tolist()
+    return [inputs], nn.Sequential(nn.Linear(inputs, size), nn.LayerNorm(size), _curve(generator))
+
+
+def _recurrent(generator: np.random.Generator) -> tuple[list[int], nn.Module]:
+    steps, inputs, size = generator.integers(1, 4, 3).tolist()
+    kind = nn.LSTM if generator.random() < 0.5 else nn.GRU
+    return [steps, inputs], _LastState(kind(inputs, size, batch_first=True, bidirectional=generator.random() < 0.25))
+
+
+Kind = Callable[[np.random.Generator], tuple[list[int], nn.Module]]
+KINDS: dict[str, Kind] = {
     "dense": lambda generator: _dense(generator, [nn.ReLU, nn.ReLU, nn.ReLU, nn.LeakyReLU, nn.Hardtanh]),
     "convolutional": _convolutional,
     "residual": _residual,
     "pooled": _pooled,
     "smooth": lambda generator: _dense(generator, [nn.Tanh, nn.Sigmoid, nn.ELU, nn.Softplus, nn.ReLU]),
 }
+MODERN_KINDS: dict[str, Kind] = {"curved": _curved, "gated": _gated, "normalised": _normalised, "recurrent": _recurrent}
+FAMILIES = {"classic": KINDS, "modern": MODERN_KINDS}
+_EVERY_KIND = KINDS | MODERN_KINDS
 
 
 class Failures(NamedTuple):
@@ -135,8 +201,8 @@ def random_case(
 
     Without a question, the case asks about one of the targets, on plain scores.
     """
-    generator = np.random.default_rng([seed, list(KINDS).index(kind)])
-    shape, body = KINDS[kind](generator)
+    generator = np.random.default_rng([seed, list(_EVERY_KIND).index(kind)])
+    shape, body = _EVERY_KIND[kind](generator)
     head = HEADS[question.head if question else "plain"]
     width = 1 if head.is_single else generator.integers(2, 7 if question else 5).item()
     network = nn.Sequential(body, nn.Flatten(), nn.LazyLinear(width), Step(head.step)).eval()

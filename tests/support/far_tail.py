@@ -37,6 +37,7 @@ def tiny(kind, seed=0):
     steps = {
         "relu": (nn.ReLU(), nn.ReLU()),
         "smooth": (nn.Sigmoid(), nn.ELU(2.0)),
+        "curved": (nn.Hardswish(), nn.GELU()),
         "leaky": (nn.LeakyReLU(0.2), nn.Tanh()),
     }
     first, second = steps[kind]

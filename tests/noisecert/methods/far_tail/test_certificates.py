@@ -32,6 +32,7 @@ NOISES = {
     "relu": {"distribution": "gaussian", "correlation": 0.4, "scale": [1, 0, 2, 0.5, 1]},
     "skipping": {"distribution": "gaussian"},
     "smooth": {"distribution": "uniform"},
+    "curved": {"distribution": "gaussian"},
     "leaky": {"distribution": "gaussian", "clip": [-3, 3]},
 }
 CASES = [(kind, seed) for kind in NOISES for seed in sweep(quick=[int(kind == "relu")], full=range(8))]
