@@ -14,6 +14,7 @@ from noisecert.readers.data import Dataset
 from noisecert.readers.data.folders import zip_folder
 from noisecert.readers.data.frames import is_frame, read_frame
 from noisecert.readers.data.labels import distinct_labels, is_class_number
+from noisecert.readers.data.one_hot import as_one_hot
 from noisecert.readers.data.packing import pack
 from noisecert.readers.files import File, FilePath, OpenFile, open_file, read_file
 from noisecert.schemas.inputs import numbers
@@ -62,8 +63,10 @@ def array_file(inputs: Any, labels: Any) -> File:
         return pack(data, np.array(listed_labels(labels)))
 
 
-def listed_labels(labels: Any) -> list[int | str]:
+def listed_labels(labels: Any) -> list[Any]:
     """For a request's JSON."""
+    if (rows := as_one_hot(labels)) is not None:
+        return list(rows.astype(int).tolist())
     texts, inverse = distinct_labels(labels)
     values = [int(text) if is_class_number(text) and str(int(text)) == text else text for text in texts]
     return [values[number] for number in inverse.tolist()]

@@ -42,8 +42,8 @@ def _check_epsilon(epsilon: float) -> float:
 
 
 def _check_label(label: Any) -> Any:
-    if type(label) not in (int, str):
-        raise ValueError("must be a whole number, or one of the model's own labels as text")
+    if type(label) not in (int, str, list):
+        raise ValueError("must be a whole number, one of the model's own labels as text, or a one-hot list")
     return label
 
 
@@ -53,7 +53,7 @@ _Method = Annotated[str, NamedIn("method", lambda: (AUTO, BEST, *METHODS))]
 _Length = Field(min_length=1, max_length=limits.MAX_LIST_LENGTH)
 _Samples = Annotated[int, Field(ge=1, le=limits.MAX_SAMPLES)]
 _Seconds = Annotated[float, Field(strict=True, gt=0, le=limits.MAX_SECONDS)]
-_Label = Annotated[int | str, BeforeValidator(_check_label)]
+_Label = Annotated[int | str | list[float], BeforeValidator(_check_label)]
 _Name = Annotated[str, Field(min_length=1, max_length=300)]
 Inputs = Annotated[
     Annotated[list[Any], Tag("list")] | Annotated[DatasetPart, Tag("reference")],
@@ -186,8 +186,8 @@ class CertifyRequest(Names, RecordedRequest):
     inputs: Inputs
     """A list of inputs, each in the model's shape or flat; or a part of an uploaded dataset."""
     labels: list[_Label] | None = None
-    """The true classes: their numbers, or the model's own labels if its file has a list of them. An input that the
-    model gets wrong is `misclassified`. A dataset may bring its own."""
+    """The true classes: their numbers, or the model's own labels if its file has a list of them, or one-hot rows. An
+    input that the model gets wrong is `misclassified`. A dataset may bring its own."""
 
 
 class FormRequest(Names, CertifyOptions):

@@ -17,7 +17,8 @@ from noisecert.model import Model, load
 from noisecert.network.device import choose_device
 from noisecert.progress import listening, part
 from noisecert.readers.data import Dataset
-from noisecert.readers.data.targets import refuse_targets
+from noisecert.readers.data.label_columns import with_training_labels
+from noisecert.readers.data.one_hot import as_one_hot, with_one_hot
 from noisecert.readers.files import FilePath
 from noisecert.schemas.base import Record
 from noisecert.schemas.inputs import inputs_sha256, numbers
@@ -110,8 +111,9 @@ def train(
 def _dataset(inputs: Any, labels: Any) -> Dataset:
     data = inputs if isinstance(inputs, Dataset) else Dataset(numbers("inputs", inputs))
     if labels is None:
-        refuse_targets(data)
-        return data
+        return with_training_labels(data)
+    if (rows := as_one_hot(labels, len(data.inputs))) is not None:
+        return with_one_hot(Dataset(data.x, None, data.notes, channels=data.channels), rows)
     given: Any = numbers("labels", labels)  # the plan checks that they are whole
     return Dataset(data.x, given, data.notes, channels=data.channels)
 

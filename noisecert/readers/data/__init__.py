@@ -14,6 +14,7 @@ from noisecert.readers.data.arrays import is_npz, read_npy, read_npz
 from noisecert.readers.data.dataset import RAW_PIXELS, Dataset, refuse_options
 from noisecert.readers.data.folders import read_folder, read_zipped_folder
 from noisecert.readers.data.images import as_applied, is_image, read_images
+from noisecert.readers.data.label_columns import with_chosen_one_hot
 from noisecert.readers.data.sources import is_workbook
 from noisecert.readers.data.tables import read_table
 from noisecert.readers.data.vnnlib import is_vnnlib, read_vnnlib
@@ -52,7 +53,7 @@ def _read(files: Sequence[File | OpenFile], options: DatasetOptions) -> Dataset:
         return read_vnnlib([each.opened() for each in files], options)
     file = files[0].opened()
     if len(files) == 1 and is_workbook(file):
-        return read_table(file.read(), options)
+        return with_chosen_one_hot(read_table(file.read(), options), options)
     refuse_options(options, ["sheet"], "a file that is no workbook")
     if len(files) > 1 or is_image(file.head):
         return read_images([each.opened().read for each in files], options)
@@ -61,7 +62,7 @@ def _read(files: Sequence[File | OpenFile], options: DatasetOptions) -> Dataset:
     if file.is_zip:
         with open_zip(file, InvalidRequestError, MAX_DATASET_BYTES) as archive:
             return read_npz(archive, options) if is_npz(archive) else read_zipped_folder(archive, file.name, options)
-    return read_table(file.read(), options)
+    return with_chosen_one_hot(read_table(file.read(), options), options)
 
 
 def _finished(dataset: Dataset, options: DatasetOptions, files: list[str]) -> Dataset:

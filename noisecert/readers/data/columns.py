@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.cells import SAMPLE_CELLS, Line
-from noisecert.readers.data.dataset import LABEL_NAMES, find_any, find_name, some
+from noisecert.readers.data.dataset import LABEL_NAMES, find_any, find_name, folded, some
 from noisecert.readers.data.numerals import is_number, is_value
+from noisecert.readers.data.one_hot import columns_under
 from noisecert.schemas.dataset import Column, DatasetOptions
 
 HAS_HEADER = "The inputs are the columns"
@@ -49,12 +50,14 @@ def find_columns(sample: Sequence[Line], file: str, options: DatasetOptions, has
     else:
         margin = set(range(min(next(n for n, cell in enumerate(line.cells) if cell) for line in rows)))
     inputs = [_locate(each, names, width) for each in options.inputs or []]
-    labels = _find_labels(names, width, inputs, options) if has_labels else None
+    one_hot = _find_one_hot(names, options)  # These are read as inputs, and then taken out.
+    labels = _find_labels(names, width, inputs, options) if has_labels and not one_hot else None
+    inputs += [n for n in one_hot if inputs and n not in inputs]
     if labels in inputs:
         raise InvalidRequestError("the options inputs and labels name the same column")
     row_names = sorted(margin - {labels, *inputs})
     # Without known labels, a column of words may be the labels, so it stays and is refused.
-    may_have_remarks = names and labels is not None and not inputs
+    may_have_remarks = names and (labels is not None or one_hot or not has_labels) and not inputs
     remarks = _columns_of_words(rows, width) - {labels, *margin} if may_have_remarks else set()
     inputs = inputs or [n for n in range(width) if n != labels and n not in margin and n not in remarks]
     if not inputs:
@@ -127,6 +130,12 @@ def _columns_of_words(rows: Sequence[Line], width: int) -> set[int]:
             if cell and n not in others:
                 (words if cell[0].isalpha() and not is_value(cell) else others).add(n)
     return words - others
+
+
+def _find_one_hot(names: list[str], options: DatasetOptions) -> list[int]:
+    if not isinstance(options.labels, str) or folded(options.labels) in map(folded, names):
+        return []
+    return list(columns_under(options.labels, names))
 
 
 def _find_labels(names: list[str], width: int, inputs: list[int], options: DatasetOptions) -> int | None:

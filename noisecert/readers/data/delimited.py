@@ -16,6 +16,7 @@ from noisecert.readers.text import encoding_of
 from noisecert.schemas.limits import MAX_LINE_LENGTH
 
 SEPARATORS = "\t;|, "  # a tie goes to the earlier, since 1,5;2,5 has two numbers between its commas too
+_FENCE = re.compile(r"```\w*\s*")  # around a table that was copied from Markdown
 _EXCEL_HINT = re.compile(r'"?sep=."?\s*')
 
 
@@ -59,4 +60,4 @@ def _text(file: File, encoding: str) -> Iterator[str]:
         if number == 0:  # NumPy writes its header as a comment
             line = line.removeprefix("\ufeff")
             line = "\n" if _EXCEL_HINT.fullmatch(line) else line.removeprefix("# ")
-        yield line
+        yield "\n" if line.startswith("```") and _FENCE.fullmatch(line) else line

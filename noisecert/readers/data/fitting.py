@@ -9,7 +9,9 @@ import numpy as np
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.class_names import display_names
 from noisecert.readers.data.dataset import RAW_PIXELS, Dataset
+from noisecert.readers.data.label_columns import with_label_columns, without_label_columns
 from noisecert.readers.data.labels import NUMBERING
+from noisecert.readers.data.one_hot import check_one_hot, without_one_hot
 from noisecert.readers.data.order import REORDERED, in_model_order, scaler_warning
 from noisecert.readers.data.own_labels import with_given_labels, with_own_labels
 from noisecert.readers.data.targets import refuse_targets, without_target_columns, without_targets
@@ -34,7 +36,9 @@ def fit(data: Dataset, model: ModelDescription, labels: Any = None, *, uses_labe
     if not uses_labels or model.outputs.kind == "values":
         return fit_without_labels(without_targets(data, model), model)
     if labels is None:
+        data = with_label_columns(data, model)
         refuse_targets(data)
+        check_one_hot(data, model.classes)
     return _fit_with_labels(data, model, labels)
 
 
@@ -50,7 +54,7 @@ def _fit_with_labels(data: Dataset, model: ModelDescription, labels: Any) -> Dat
         return fit_boxes(data, data.specification, model, labels)
     own = model.outputs.labels
     if labels is not None:
-        data = replace(data, labels=None)
+        data = without_label_columns(without_one_hot(data), model)
     data = _fit_inputs(with_own_labels(data, own) if own else data, model)
     if labels is not None:
         return with_given_labels(data, labels, own, model.classes)
@@ -64,7 +68,8 @@ def fit_without_labels(data: Dataset, model: ModelDescription) -> Dataset:
     if data.classes_are_sorted and len(data.classes) != model.classes:  # These names cannot be of the model's classes.
         notes = [note for note in data.notes if not note.startswith(NUMBERING)]
         data = replace(data, classes={}, classes_are_sorted=False, notes=notes)
-    return _fit_with_labels(without_target_columns(replace(data, labels=None), model), model, None)
+    data = without_target_columns(replace(data, labels=None), model)
+    return _fit_with_labels(without_label_columns(data, model), model, None)
 
 
 def subject_of(data: Dataset, model: ModelDescription, model_name: str | None, options: CertifyOptions) -> Subject:

@@ -10,6 +10,7 @@ import numpy as np
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.class_names import ClassList
 from noisecert.readers.data.dataset import Dataset, some
+from noisecert.readers.data.one_hot import as_one_hot, with_one_hot
 from noisecert.readers.data.targets import with_targets_noted
 from noisecert.readers.meaning import as_texts
 from noisecert.schemas.base import Indices, plain
@@ -22,9 +23,13 @@ BY_POSITION = "The labels are numbers, so they were taken as positions in the op
 def with_array_labels(dataset: Dataset, values: np.ndarray, order: ClassNames | None) -> Dataset:
     """Whole numbers stay as they are, since a model may have any as its own labels."""
     count = len(dataset.inputs)
+    if (rows := as_one_hot(values, count)) is not None:
+        return with_class_names(with_one_hot(dataset, rows), order)
     if values.shape not in ((count,), (count, 1)):
         if len(values) == count and values.dtype.kind == "f" and not order:
-            return with_targets_noted(dataset, f"they have shape {list(values.shape)}, not one class number each")
+            return with_targets_noted(
+                dataset, f"they have shape {list(values.shape)}, and are neither class numbers nor one-hot"
+            )
         raise InvalidRequestError(
             f"the labels have shape {list(values.shape)}, but {count} inputs need one class number each"
         )

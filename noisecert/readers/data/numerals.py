@@ -8,6 +8,8 @@ from noisecert.schemas.dataset import DecimalMark
 _TRUTH = {"false": 0.0, "true": 1.0}
 _MISSING = re.compile(r"[-+]?(nan|inf|infinity)|<?n/?a>?|null|none|[-?–—]|#[a-z/0]+[!?]|#n/a|##+", re.IGNORECASE)
 _TWO_WAYS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in (*range(0xFF0B, 0xFF0F), *range(0xFF10, 0xFF1A))}
+_NEGATIVE = re.compile(r"\(([0-9.,][^()]*)\)|([0-9.,][^-]*)-")
 
 
 def _grammar(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -18,7 +20,16 @@ def _grammar(decimal: str, grouping: str) -> re.Pattern[str]:
 _GRAMMARS: dict[DecimalMark, re.Pattern[str]] = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 
 
+def _ordinary(cell: str) -> str:
+    """Respells full-width digits, and the negatives of accounts: (1.5) and 1.5-."""
+    cell = cell if cell.isascii() else cell.translate(_FULL_WIDTH)
+    found = _NEGATIVE.fullmatch(cell) if cell.endswith((")", "-")) else None
+    return f"-{found[1] or found[2]}" if found else cell
+
+
 def is_number(cell: str) -> bool:
+    """A whole number such as (1) or 65- may name a column or a class, so it counts only where a number is expected."""
+    cell = ordinary if "." in (ordinary := _ordinary(cell)) or "," in ordinary else cell
     return any(grammar.fullmatch(cell) for grammar in _GRAMMARS.values()) or cell.lower() in _TRUTH
 
 
@@ -29,12 +40,12 @@ def is_value(cell: str) -> bool:
 
 def has_two_readings(cell: str) -> bool:
     """Whether it is a number such as 1,234, whose mark could be for thousands or for decimals."""
-    return bool(_TWO_WAYS.fullmatch(cell))
+    return bool(_TWO_WAYS.fullmatch(_ordinary(cell)))
 
 
 def find_decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
     """That of the first number which can be read in only one way."""
-    for cell in cells:
+    for cell in map(_ordinary, cells):
         if len(marks := [mark for mark, grammar in _GRAMMARS.items() if grammar.fullmatch(cell)]) == 1:
             return marks[0]
     return None
@@ -49,6 +60,7 @@ def to_number(cell: str, mark: DecimalMark | None, has_thousands: bool) -> float
     """`ValueError` ends a sentence about the cell. 1,234 is over a thousand only if the file `has_thousands`."""
     if cell.lower() in _TRUTH:
         return _TRUTH[cell.lower()]
+    cell = _ordinary(cell)
     if has_two_readings(cell) and not has_thousands and cell[-4] != mark:
         raise ValueError(
             f"is ambiguous: {cell[-4]!r} could mark thousands or decimals; set the option decimal to '.' or ','"

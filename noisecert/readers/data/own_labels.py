@@ -12,6 +12,7 @@ from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.class_names import ClassList
 from noisecert.readers.data.dataset import Dataset, folded, some
 from noisecert.readers.data.labels import BY_POSITION, NUMBERING, distinct_labels, is_class_number
+from noisecert.readers.data.one_hot import as_one_hot, check_one_hot, one_hot_width, with_one_hot
 from noisecert.schemas.base import Indices
 from noisecert.schemas.inputs import check_labels
 
@@ -24,7 +25,7 @@ def with_own_labels(data: Dataset, own: Sequence[str]) -> Dataset:
         _check_listed(data, own)
         return data
     classes = {label: position for position, label in enumerate(own)}
-    if data.labels is None:
+    if data.labels is None or one_hot_width(data):
         return replace(data, classes=classes, classes_are_sorted=False)
     names = {number: name for name, number in data.classes.items()}
     numbers, inverse = distinct_labels(data.labels)
@@ -36,9 +37,14 @@ def with_own_labels(data: Dataset, own: Sequence[str]) -> Dataset:
 
 def with_given_labels(data: Dataset, given: Any, own: Sequence[str] | None, classes: int) -> Dataset:
     """`given` replaces the dataset's labels."""
+    if (rows := as_one_hot(given, len(data.inputs))) is not None:
+        check_one_hot(data := with_one_hot(data, rows), classes)
+        return data
     labels, inverse = distinct_labels(given)
     if len(inverse) != len(data.inputs):
-        raise InvalidRequestError(f"labels: there are {len(inverse)} for {len(data.inputs)} inputs; give one for each")
+        raise InvalidRequestError(
+            f"labels: there are {len(inverse)} for {len(data.inputs)} inputs; give one for each, or a row of zeros with one 1"
+        )
     if own:
         return _matched(data, labels, inverse, own)
     listed = data.origin.options and data.origin.options.classes

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from noisecert.errors import InvalidRequestError
-from noisecert.readers.data.targets import refuse_targets
+from noisecert.readers.data.label_columns import with_training_labels
 from noisecert.schemas.job import TrainJob
 from noisecert.schemas.training import TrainOptions, TrainRequest
 from noisecert.schemas.training_plan import plan_training
@@ -34,8 +34,7 @@ async def train(
 
 
 def _submit(store: Store, asked: TrainRequest, terms: Terms) -> str:
-    data = store.datasets.read(asked.dataset)
-    refuse_targets(data)
+    data = with_training_labels(store.datasets.read(asked.dataset))
     validation = None
     given = asked.model_fields_set  # the plan chooses some defaults by the data
     options = TrainOptions(**{name: value for name, value in asked.fields_of(TrainOptions).items() if name in given})
@@ -43,8 +42,11 @@ def _submit(store: Store, asked: TrainRequest, terms: Terms) -> str:
     plan.notes[:0] = data.notes
     if asked.validation:
         try:
-            held_out = store.datasets.read_for_model(asked.validation, plan.input_shape, plan.classes)
-            refuse_targets(held_out)
+            held_out = store.datasets.read_fitted(
+                asked.validation,
+                plan.input_shape,
+                lambda read: with_training_labels(read).for_model(plan.input_shape, plan.classes),
+            )
             validation = plan.examples(held_out.x, held_out.labels)
         except InvalidRequestError as error:
             raise InvalidRequestError(f"validation: {error}") from None

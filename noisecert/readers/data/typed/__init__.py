@@ -111,7 +111,7 @@ def _mark_of_text(content: bytes, name: str, given: DecimalMark | None) -> Decim
         return mark
     if doubtful := next(filter(has_two_readings, marked()), None):
         raise InvalidRequestError(
-            f"{name}: the text {doubtful!r} is ambiguous: {doubtful[-4]!r} could mark thousands or decimals; "
+            f"{name}: the text {doubtful!r} is ambiguous: its mark could be for thousands or decimals; "
             "set the option decimal to '.' or ','"
         )
     return None

@@ -201,3 +201,17 @@ def test_a_damaged_file_gives_finite_inputs_or_a_refusal(name):
             with suppress(ValueError):
                 read_correlation(File("matrix", content))
     assert refusals or is_slow
+
+
+@pytest.mark.parametrize(
+    "table",
+    ["Run 7,Sensors\n,a,b\na,1,0.5\nb,0.5,1", "b,a,\n0.5,1,a\n1,0.5,b", ",a,b,Remarks\na,1,0.5,checked\nb,0.5,1,"],
+    ids=["a title of two cells", "names at the end", "remarks"],
+)
+def test_a_correlation_matrix_as_people_lay_it_out(table):
+    assert read_correlation(File("matrix", table.encode())) == {"a": {"a": 1, "b": 0.5}, "b": {"a": 0.5, "b": 1}}
+
+
+def test_a_gap_in_a_correlation_matrix_makes_no_header():
+    with pytest.raises(ValueError, match="first cell is empty"):
+        read_correlation(File("matrix", b",0.5\n0.5,1"))

@@ -38,6 +38,10 @@ VARIANTS = {
     "thousands with commas": 'a,b,label\n1.5,-0.25,1\n"1,234.50",3,0\n',
     "thousands with points": "a;b;label\n1,5;-0,25;1\n1.234,5;3;0\n",
     "thousands with spaces": "a;b;label\n1,5;\u22120,25;1\n1\u202f234,5;3;0\n",
+    "negatives in brackets": "a,b,label\n1.5,(0.25),1\n1234.5,3,0\n",
+    "a trailing minus": "a;b;label\n1,5;0,25-;1\n1234,5;3;0\n",
+    "full-width digits": "a,b,label\n\uff11\uff0e\uff15,-0.25,1\n1234.5,\uff13,0\n",
+    "a Markdown fence": "```csv\na,b,label\n1.5,-0.25,1\n1234.5,3,0\n```\n",
     "names for labels": "a,b,label\n1.5,-0.25,dog\n1234.5,3,cat\n",
     "truth values": "a,b,label\n1.5,-0.25,TRUE\n1234.5,3,FALSE\n",
 }
@@ -74,6 +78,7 @@ def test_a_variant_reads_as_the_clean_file(name):
         ("a;b\n1,234;0,125", {}, [[1.234, 0.125]], None),
         ("a;b\n1.234;1.234,5", {}, [[1234, 1234.5]], None),
         ("a,b\n1.234,2", {}, [[1.234, 2]], None),
+        ("(1),65-,label\n(2),3-,0-\n4,5,A-", {}, [[-2, -3], [4, 5]], [0, 1]),
         ("K,Na,Cl\n1,2,3", {}, [[1, 2, 3]], None),
         ("a,b\n4,9", {"divide_by": [2, 3], "subtract": 1}, [[1, 2]], None),
     ],
