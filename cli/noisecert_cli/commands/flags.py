@@ -18,7 +18,7 @@ ModelPath = Annotated[
         help=f"An ONNX or PyTorch file; or {' or '.join(map(repr, EXAMPLE_MODELS))}, which are bundled.",
     ),
 ]
-INPUTS_HELP = f"An .npy, .npz, CSV or .vnnlib file, images, a zip or folder of class folders, or '{EXAMPLE}'."
+INPUTS_HELP = f"A table, an .npy, .npz or .vnnlib file, images, a zip or folder of class folders, or '{EXAMPLE}'."
 DataFiles = Annotated[
     list[Path] | None,
     typer.Option("--data", metavar="FILE", help="External ONNX weights, if not beside the model. May be repeated."),

@@ -28,7 +28,7 @@ Relative = Annotated[list[str] | None, _option(_EACH, "Noise as a share of the r
 Shot = Annotated[list[str] | None, _option(_EACH, "Photon noise, whose variance is this times the reading.")]
 Df = Annotated[float | None, _option("N", "The degrees of freedom of Student's t.")]
 Correlation = Annotated[
-    str | None, _option("N|JSON|FILE", "One number for all pairs of features, or a matrix as CSV, .npy or JSON.")
+    str | None, _option("N|JSON|FILE", "One number for all pairs of features, or a matrix as a table, .npy or JSON.")
 ]
 Blur = Annotated[str | None, _option("CELLS,…", "Smooths the noise by a kernel of this standard deviation.")]
 BlurShape = Annotated[str | None, _option("H,W", "The shape that --blur smooths, if the model takes it flat.")]

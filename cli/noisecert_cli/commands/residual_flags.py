@@ -12,7 +12,7 @@ from noisecert_cli.commands.flags import json_object
 
 Residuals = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Measured errors, one input's to a row, as a CSV, .npy or .npz file."),
+    typer.Option(metavar="FILE", help="Measured errors, one input's to a row, as a table, an .npy or an .npz."),
 ]
 ResidualOptions = Annotated[
     str, typer.Option(metavar="JSON", help='How to read the residuals, such as {"inputs": ["a", "b"]}.')

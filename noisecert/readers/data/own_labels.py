@@ -43,7 +43,7 @@ def with_given_labels(data: Dataset, given: Any, own: Sequence[str] | None, clas
     labels, inverse = distinct_labels(given)
     if len(inverse) != len(data.inputs):
         raise InvalidRequestError(
-            f"labels: there are {len(inverse)} for {len(data.inputs)} inputs; give one for each, or a row of zeros with one 1"
+            f"labels: there are {len(inverse)} for {len(data.inputs)} inputs; give one for each, or one-hot rows"
         )
     if own:
         return _matched(data, labels, inverse, own)

@@ -12,7 +12,7 @@ from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.cells import SAMPLE_ROWS, Cells, Line
 from noisecert.readers.data.columns import Columns, find_columns
 from noisecert.readers.data.dataset import Dataset, check_size, refuse_options
-from noisecert.readers.data.labels import with_named_labels
+from noisecert.readers.data.labels import with_class_names, with_named_labels
 from noisecert.readers.data.numerals import find_decimal_mark, is_number, is_value, shows_thousands, to_number
 from noisecert.readers.data.sources import read_cells
 from noisecert.readers.data.targets import with_targets_noted
@@ -53,8 +53,7 @@ def read_table(file: File, options: DatasetOptions, has_labels: bool = True) -> 
         row_names=row_names if any(row_names) else [],
     )
     if columns.labels is None:
-        refuse_options(options, ["classes"], "a table without labels")
-        return dataset
+        return with_class_names(dataset, options.classes)
     are_names = bool(options.classes) or not any(map(is_number, set(labels)))
     if not are_names and (target := next(filter(table.is_target, dict.fromkeys(labels)), None)):
         place = f"line {numbers[labels.index(target)]}, column {columns.name(columns.labels)}"

@@ -14,7 +14,9 @@ from noisecert_service.routes.parameters import Limit, Offset, TheSettings, TheS
 from noisecert_service.routes.unpacking import unpack
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
-INPUT_FILES = openapi.files("An `.npy`, `.npz`, CSV or VNN-LIB file, images, or a zip with a folder for each class.")
+INPUT_FILES = openapi.files(
+    "An `.npy`, `.npz`, CSV, Excel, parquet or VNN-LIB file, images, or a zip with a folder for each class."
+)
 _PARTS = {"file": INPUT_FILES, "options": openapi.json_text(DatasetOptions)}
 
 

@@ -155,10 +155,6 @@ class Datasets:
         check_plain(data)
         return noise.with_residuals(residuals.holding(data.x, data.columns))
 
-    def read_for_model(self, part: DatasetPart, input_shape: list[int], classes: int) -> Dataset:
-        """Gives those inputs, in the order of a model with this input shape. Their labels stay as they are."""
-        return self.read_fitted(part, input_shape, lambda data: data.for_model(input_shape, classes))
-
     def read_fitted(self, part: DatasetPart, input_shape: list[int], fit: Callable[[Dataset], Dataset]) -> Dataset:
         stored = self.get(part.dataset)
         raw = self.read(part)

@@ -10,7 +10,7 @@ try:
     import pyarrow as pa
     from pyarrow import parquet, types
 except ModuleNotFoundError:
-    sys.exit("is a parquet file, which needs the extra parquet; run pip install 'noisecert[parquet]'")
+    sys.exit("is a parquet file, which needs the extra parquet; install noisecert[parquet], or pyarrow")
 
 _CELLS_AT_ONCE = 2**18
 
