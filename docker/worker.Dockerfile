@@ -7,7 +7,7 @@ COPY constraints.txt ./
 RUN python -m venv /opt/noisecert \
     && /opt/noisecert/bin/pip install -c constraints.txt ${TORCH_INDEX_URL:+"--index-url=$TORCH_INDEX_URL"} torch
 COPY . .
-RUN /opt/noisecert/bin/pip install -c constraints.txt ".[s3]"
+RUN /opt/noisecert/bin/pip install -c constraints.txt ".[parquet,s3]"
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home noisecert && install -d -o noisecert -g noisecert /data
