@@ -88,7 +88,9 @@ def _outcome(child: subprocess.CompletedProcess[bytes], file: File, kind: Kind) 
     if "limit exceeded" in found.get("damage", ""):  # calamine has a limit of its own, which is higher.
         raise _too_large(file, kind, f"spans more than the limit of {limits.MAX_TABLE_CELLS:,} cells")
     if "damage" in found:
-        raise InvalidRequestError(f"{file.name} is damaged or encrypted, or is no {kind} file: {found['damage'][:200]}")
+        raise InvalidRequestError(
+            f"{file.name} is damaged, encrypted or too large, or is no {kind} file: {found['damage'][:200]}"
+        )
     if "refusal" in found:
         raise InvalidRequestError(f"{file.name} {found['refusal']}")
     return found
