@@ -21,10 +21,11 @@ from noisecert.properties.heads import check_head, own_outputs
 from noisecert.readers.classifier import Classifier
 from noisecert.readers.data.fitting import fit, fit_without_labels
 from noisecert.readers.data.frames import as_dataset
-from noisecert.readers.files import FilePath, file_name, read_file
+from noisecert.readers.files import FilePath, file_name, read_file, read_model_file
 from noisecert.readers.formats import data_names, read_model, read_module
 from noisecert.readers.source import Source, UnboundableError
 from noisecert.schemas.base import Floats, Indices
+from noisecert.schemas.limits import MAX_FILE_BYTES
 from noisecert.schemas.model import READER_VERSION, Cost, ModelDescription, ModelOptions
 
 ModelSource = str | os.PathLike[str] | bytes | torch.nn.Module
@@ -41,11 +42,17 @@ class Model:
         data: Mapping[str, bytes] | None = None,
         allow_torchscript: bool = False,
         name: str | None = None,
+        most_bytes: int = MAX_FILE_BYTES,
     ) -> None:
+        """`most_bytes` limits what a gzipped file may unpack to."""
         data = data or {}
         self.options = options
         self.name = name
-        source = content if isinstance(content, Source) else read_model(content, options, data, allow_torchscript)
+        source = (
+            content
+            if isinstance(content, Source)
+            else read_model(content, options, data, allow_torchscript, most_bytes)
+        )
         self._classifier = Classifier(source, options)
         self._network: Network | None = None
         notes = self._classifier.notes
@@ -69,6 +76,7 @@ class Model:
             outputs=self._classifier.outputs,
             features=source.meaning.features,
             scaler=self._classifier.scaler,
+            input_limits=source.meaning.input_limits,
             has_slope_limits=has_slope_limits,
             is_sensitive=self._network is not None and self._network.is_sensitive,
             reader_version=READER_VERSION,
@@ -154,7 +162,7 @@ def load(model: ModelSource, *, data: Sequence[FilePath] | None = None, **option
         return Model(read_module(model, parsed), parsed)
     if not isinstance(model, bytes | str | os.PathLike):
         raise InvalidRequestError(f"a model is a path, bytes or a torch.nn.Module, not {type(model).__name__}")
-    content = model if isinstance(model, bytes) else read_file(model).content
+    content = model if isinstance(model, bytes) else read_model_file(model).content
     if data is None and not isinstance(model, bytes):
         data = [path for name in data_names(content) if (path := Path(model).with_name(name)).is_file()]
     name = None if isinstance(model, bytes) else file_name(model)

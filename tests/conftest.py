@@ -33,6 +33,7 @@ def keyed(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("keyed")
     settings = {"api_keys": "first-secret, second-secret", "max_queued_jobs": 3, "log_level": "DEBUG"}
+    settings["max_upload_bytes"] = 2**26
     with (folder / "log").open("w") as log, Server(folder, log=log, allow_torchscript=1, **settings) as running:
         running.log = folder / "log"
         yield running

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from noisecert.errors import InvalidRequestError
+from noisecert.errors import InvalidRequestError, ModelRefusedError
 from noisecert.readers.data import Dataset
 from noisecert.readers.data.folders import zip_folder
 from noisecert.readers.data.frames import is_frame, read_frame
 from noisecert.readers.data.labels import distinct_labels, is_class_number
 from noisecert.readers.data.one_hot import as_one_hot
 from noisecert.readers.data.packing import pack
-from noisecert.readers.files import File, FilePath, OpenFile, open_file, read_file
+from noisecert.readers.files import File, FilePath, OpenFile, gunzip, open_file, read_file, read_model_file
 from noisecert.schemas.inputs import numbers
 
 
@@ -31,11 +31,19 @@ def model_parts(model: FilePath | bytes, data: Sequence[FilePath] | None) -> lis
             f"a server takes a model as a path or bytes, not as {type(model).__name__}; "
             "save a module with torch.onnx.export or torch.export.save"
         )
-    file = File("model", model) if isinstance(model, bytes) else read_file(model)
+    file = File("model", model) if isinstance(model, bytes) else read_model_file(model)
     if data is None and not isinstance(model, bytes):
-        beside = (Path(f"{model}{ending}") for ending in (".data", "_data"))  # as exporters name external weights
-        data = [path for path in beside if path.is_file() and os.fsencode(path.name) in file.content]
+        data = _weights_beside(os.fspath(model), file)
     return [("file", file), *(("data", read_file(path)) for path in data or [])]
+
+
+def _weights_beside(model: str, file: File) -> list[Path]:
+    """Finds the files of external weights that the model mentions, under the names that exporters give them."""
+    named = [Path(model.removesuffix(".gz") + ending) for ending in (".data", "_data")]
+    beside = [path for path in named if path.is_file()]
+    if beside and file.is_gzip:
+        file = gunzip(file, ModelRefusedError)
+    return [path for path in beside if os.fsencode(path.name) in file.content]
 
 
 @contextmanager

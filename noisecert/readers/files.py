@@ -10,7 +10,8 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from noisecert.errors import InvalidRequestError, NoisecertError, TooLargeError
+from noisecert.errors import InvalidRequestError, ModelRefusedError, NoisecertError, TooLargeError
+from noisecert.readers.other_files import SAVED_MODEL, SAVED_MODEL_NAME
 from noisecert.schemas.limits import MAX_FILE_BYTES, MAX_INPUTS, MAX_UNPACKED_BYTES
 
 FilePath = str | os.PathLike[str]
@@ -79,6 +80,12 @@ def read_file(path: FilePath) -> File:
         return File(file_name(path), Path(path).read_bytes())
     except OSError as error:
         raise InvalidRequestError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_model_file(path: FilePath) -> File:
+    if os.path.isfile(Path(path, SAVED_MODEL_NAME)):  # noqa: PTH113 (it never raises)
+        raise ModelRefusedError(f"{path} is {SAVED_MODEL.what}. {SAVED_MODEL.way_out}")
+    return read_file(path)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 from noisecert.errors import ModelRefusedError
 from noisecert.schemas.base import Floats
 from noisecert.schemas.inputs import without_ones
-from noisecert.schemas.model import Scaler
+from noisecert.schemas.model import InputLimits, Scaler
 
 Scaling = tuple[Literal["add", "multiply"], Floats]
 """One step that a model applies to each feature on its own."""
@@ -29,6 +29,7 @@ class Meaning:
     features: list[str] | None = None
     scalings: list[Scaling] = field(default_factory=list)
     """The steps of that kind that it begins with."""
+    input_limits: InputLimits | None = None
 
     def own_labels(self, classes: int) -> list[str] | None:
         """None where each class is called by its position."""

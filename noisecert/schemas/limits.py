@@ -3,7 +3,8 @@
 MAX_FILE_BYTES = 2**31 - 1  # protobuf's own
 MAX_TENSOR_ELEMENTS = 2**28
 MAX_NODES = 20_000
-MAX_LAYERS = 500  # of an architecture
+MAX_LAYERS = 500  # of an architecture, or of a .nnet file
+MAX_NNET_WEIGHTS = 2**26
 MAX_GRAPH_BYTES = 2**27  # of the JSON in a .pt2 file, and of a checkpoint's pickle
 MAX_INPUTS = 1_000_000
 MAX_ROWS = 2_000_000

@@ -41,7 +41,7 @@ class ModelOptions(Strict):
     """Which output holds the scores, where several could."""
     normalize: Normalize | None = None
     architecture: Architecture | None = None
-    """For a bare `state_dict`: `mlp`, `small`, `medium`, `large`, or a list of layers."""
+    """For a `state_dict` or a safetensors file: `mlp`, `small`, `medium`, `large`, or a list of layers."""
 
 
 class Cost(Record):
@@ -68,6 +68,13 @@ class Scaler(Record):
     spread: list[float]
 
 
+class InputLimits(Record):
+    """The least and the greatest value of each feature. The model clips its inputs to them."""
+
+    low: list[float]
+    high: list[float]
+
+
 class ModelDescription(Record):
     input_shape: list[int]
     """The shape of one input, without the batch axis."""
@@ -88,6 +95,7 @@ class ModelDescription(Record):
     features: list[str] | None = None
     """The names of its input's columns, if the file has them."""
     scaler: Scaler | None = None
+    input_limits: InputLimits | None = None
     has_slope_limits: bool = True
     """False if it is bounded, but has a step whose slope has no known limits, such as a product."""
     is_sensitive: bool = False
@@ -124,6 +132,7 @@ class StoredModel(Record):
     """For a model that an earlier version read, this or its `head` is null until it is next used or uploaded."""
     features: list[str] | None = None
     scaler: Scaler | None = None
+    input_limits: InputLimits | None = None
     has_slope_limits: bool = True
     is_sensitive: bool = False
     reader_version: int = 0

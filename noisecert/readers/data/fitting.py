@@ -8,6 +8,7 @@ import numpy as np
 
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.class_names import display_names
+from noisecert.readers.data.clipped import clipping_warning
 from noisecert.readers.data.dataset import RAW_PIXELS, Dataset
 from noisecert.readers.data.label_columns import with_label_columns, without_label_columns
 from noisecert.readers.data.labels import NUMBERING
@@ -146,5 +147,6 @@ def _fit_inputs(data: Dataset, model: ModelDescription) -> Dataset:
     data = replace(data, inputs=check_stream(data.inputs, model.input_shape)).warned(_miscount(data, model))
     if RAW_PIXELS in data.notes and data.origin.files:
         data = data.warned(RAW_PIXELS)
+    data = data.warned(clipping_warning(data.inputs, model.input_limits))
     is_matched = model.features is not None and data.columns == model.features
     return data.warned(None if is_matched else scaler_warning(data.inputs, data.columns, model.scaler))

@@ -14,7 +14,7 @@ from noisecert.schemas.base import suggest
 from noisecert.schemas.limits import MAX_LAYERS
 
 Tensors = dict[str, Tensor]
-_NAME_THEM = 'give the architecture as a list that names each layer, as {"type": "linear", "name": "fc1"}'
+NAME_THEM = 'give the architecture as a list that names each layer, as {"type": "linear", "name": "fc1"}'
 
 
 def tensors_by_layer(tensors: Tensors) -> dict[str, Tensors]:
@@ -25,6 +25,27 @@ def tensors_by_layer(tensors: Tensors) -> dict[str, Tensors]:
     if len(groups) > MAX_LAYERS:
         raise ModelRefusedError(f"it is a state_dict of more than {MAX_LAYERS} layers. {HOW_TO_EXPORT}")
     return dict(groups)
+
+
+def in_likely_order(groups: dict[str, Tensors]) -> dict[str, Tensors]:
+    """For a file that keeps no order. `match` still refuses an order that the shapes leave in doubt."""
+    names = sorted(groups, key=lambda name: re.sub(r"[0-9]+", lambda number: number[0].zfill(20), name))
+    convolutions, dense = ([name for name in names if _kind(groups[name]) == kind] for kind in ("conv", "linear"))
+    return {name: groups[name] for name in (*_chained(convolutions, groups), *_chained(dense, groups), *names)}
+
+
+def has_convolutions(groups: dict[str, Tensors]) -> bool:
+    return any(_kind(group) == "conv" for group in groups.values())
+
+
+def _chained(names: list[str], groups: dict[str, Tensors]) -> list[str]:
+    """Orders layers so that each takes the width that the last one gives. If that fails, they stay as they are."""
+    takes = {name: groups[name]["weight"].shape[1] for name in names}
+    gives = {name: len(groups[name]["weight"]) for name in names}
+    chain = [name for name in names if takes[name] not in gives.values()][:1]
+    while chain and (following := [name for name in names if takes[name] == gives[chain[-1]] and name not in chain]):
+        chain.append(following[0])
+    return chain if len(chain) == len(names) else names
 
 
 def show(groups: dict[str, Tensors]) -> str:
@@ -46,7 +67,10 @@ def match(layers: Sequence[Layer], groups: dict[str, Tensors]) -> dict[int, str]
             raise ModelRefusedError(f"the architecture has more {kind} layers than the state_dict: {show(groups)}")
         names |= dict(zip(places, free, strict=False))
     if unused := {name: group for name, group in groups.items() if name not in names.values()}:
-        raise ModelRefusedError(f"the architecture leaves {show(unused)} unused. List every layer, or: {HOW_TO_EXPORT}")
+        raise ModelRefusedError(
+            f"the architecture leaves {show(unused)} unused. List every layer. If these play no part in the forward "
+            f"pass, delete them from the state_dict. Otherwise: {HOW_TO_EXPORT}"
+        )
     names = dict(sorted(names.items()))
     for at, name in names.items():
         if _kind(groups[name]) != weighted[at].type or not _has_sizes(weighted[at], groups[name]):
@@ -93,7 +117,7 @@ def _check_order(names: list[str], widths: list[tuple[int, int]], is_unnamed: li
     for i, j in combinations([at for at, unnamed in enumerate(is_unnamed) if unnamed], 2):
         is_in_loop = {takes for takes, _ in widths[: i + 1]} & {gives for _, gives in widths[j:]}
         if (is_in_loop or widths[i] == widths[j]) and not _is_numbered_before(names[i], names[j]):
-            raise ModelRefusedError(f"{names[i][:80]!r} and {names[j][:80]!r} could run in either order; {_NAME_THEM}")
+            raise ModelRefusedError(f"{names[i][:80]!r} and {names[j][:80]!r} could run in either order; {NAME_THEM}")
 
 
 def _is_numbered_before(first: str, second: str) -> bool:

@@ -23,11 +23,13 @@ from noisecert.readers.pytorch.weights import check_weights
 from noisecert.readers.source import Source
 from noisecert.schemas.model import ModelOptions
 
+_CHECK_SHAPE = "Check the option input_shape"
 
-def stock_source(module: nn.Module, options: ModelOptions, notes: list[str]) -> Source:
-    """For a module of torch's own layers that noisecert built."""
+
+def stock_source(module: nn.Module, options: ModelOptions, notes: list[str], advice: str = _CHECK_SHAPE) -> Source:
+    """For a module of torch's own layers that noisecert built. `advice` is given if they do not fit together."""
     shape, dtype, notes = _prepare(module, options, notes)
-    with refusing(f"its layers do not fit an input of shape {list(shape)}; check the option input_shape"):
+    with refusing(f"its layers do not fit an input of shape {list(shape)}", advice):
         program = record(module, shape, dtype)
     return program_source(program, options, notes)
 

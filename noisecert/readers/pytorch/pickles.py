@@ -52,6 +52,7 @@ class Inert:
 _BESIDE_WEIGHTS = (
     *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("scalar", "_reconstruct")),
     *("numpy.dtype", "numpy.ndarray", "argparse.Namespace", "torch.torch_version.TorchVersion"),
+    *(f"torch.nn.modules.loss.{name}" for name in dir(nn) if name.endswith("Loss")),
 )
 _STAND_INS: dict[str, type] = {
     **{f"{layer.__module__}.{name}": type(name, (Inert,), {"layer": layer}) for name, layer in STOCK_LAYERS.items()},

@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from noisecert.network.builder import Shape, checked_size
+from noisecert.readers.pytorch.dispatch import TorchDispatchMode
 from noisecert.readers.pytorch.program import Program, Value, map_items
 from noisecert.readers.pytorch.steps import Named, make_steps
 from noisecert.readers.pytorch.survey import META

@@ -16,7 +16,7 @@ HOW_TO_EXPORT = (
 
 
 @contextmanager
-def refusing(what_failed: str) -> Iterator[None]:
+def refusing(what_failed: str, advice: str = "") -> Iterator[None]:
     """Turn any failure into a refusal: what torch raises on a bad file shares no narrower base."""
     try:
         yield
@@ -25,7 +25,7 @@ def refusing(what_failed: str) -> Iterator[None]:
     except Exception as error:
         if is_card_full(error):  # the model is not at fault, and a smaller batch may fit
             raise
-        raise ModelRefusedError(f"{what_failed}: {cause(error)}") from error
+        raise ModelRefusedError(f"{what_failed}: {cause(error)}" + (f". {advice}" if advice else "")) from error
 
 
 def cause(error: Exception) -> str:
@@ -42,4 +42,6 @@ def listed(names: Iterable[str], most: int = 40) -> str:
 
 def check_no_architecture(options: ModelOptions) -> None:
     if options.architecture is not None:
-        raise ModelRefusedError("the option architecture is for a bare state_dict; this model has its own layers")
+        raise ModelRefusedError(
+            "the option architecture is for a state_dict or a safetensors file; this model has its own layers"
+        )

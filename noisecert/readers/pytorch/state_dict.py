@@ -9,16 +9,37 @@ import torch
 from torch import nn
 
 from noisecert.errors import ModelRefusedError
-from noisecert.readers.pytorch.matching import Tensors, match, show, tensors_by_layer
+from noisecert.readers.pytorch.extras import split_extras
+from noisecert.readers.pytorch.matching import (
+    NAME_THEM,
+    Tensors,
+    has_convolutions,
+    in_likely_order,
+    match,
+    show,
+    tensors_by_layer,
+)
 from noisecert.readers.pytorch.modules import stock_source
-from noisecert.readers.pytorch.refusals import HOW_TO_EXPORT, refusing
+from noisecert.readers.pytorch.refusals import HOW_TO_EXPORT, listed, refusing
 from noisecert.readers.pytorch.survey import META
 from noisecert.readers.pytorch.weights import check_weights
 from noisecert.readers.source import Source
-from noisecert.schemas.architecture import BatchNorm, Conv, Layer, LeakyRelu, Linear, Pool, dense_layers, paper_layers
+from noisecert.schemas.architecture import (
+    BatchNorm,
+    Conv,
+    Layer,
+    LeakyRelu,
+    Linear,
+    Pool,
+    Weighted,
+    dense_layers,
+    paper_layers,
+)
 from noisecert.schemas.model import ModelOptions
 
 _WRAPPERS = re.compile(r"^(?:module\.|_orig_mod\.)+")  # of DataParallel and torch.compile
+_STRIDED = '{"type": "conv", "stride": 2, "padding": 1}'
+_NO_STRIDES = "Strides and padding are not in the file"
 _PAPER_INPUTS = {1: [1, 28, 28], 3: [3, 32, 32]}  # MNIST and CIFAR-10, by their channels
 _PLAIN: dict[str, Callable[[], nn.Module]] = {
     layer.__name__.lower(): layer for layer in (nn.Flatten, nn.ReLU, nn.ReLU6, nn.Sigmoid, nn.Tanh, nn.ELU, nn.Softplus)
@@ -32,17 +53,21 @@ _PLAIN |= {
 }
 
 
-def state_dict_source(tensors: Tensors, options: ModelOptions, notes: list[str]) -> Source:
-    check_weights(tensors)
+def state_dict_source(tensors: Tensors, options: ModelOptions, notes: list[str], is_ordered: bool = True) -> Source:
+    """`is_ordered` says whether the file lists its layers as they were declared."""
+    architecture = options.architecture
     if len(plain := {_WRAPPERS.sub("", name): tensor for name, tensor in tensors.items()}) == len(tensors):
         tensors = plain
-    groups, architecture = tensors_by_layer(tensors), options.architecture
-    if architecture is None:
-        raise ModelRefusedError(
-            f"it is a state_dict, which holds weights but no layers: {show(groups)}. For a chain of layers, set the "
-            'option architecture to mlp, small, medium, large or a list such as ["flatten", "linear", "relu", '
-            f'"linear"]. For any other model, such as one with skip connections: {HOW_TO_EXPORT}'
-        )
+    given = architecture if isinstance(architecture, list) else []
+    tensors, extras = split_extras(
+        tensors, {layer.name for layer in given if isinstance(layer, Weighted) and layer.name}
+    )
+    if extras:
+        notes = [*notes, f"Left out {listed(extras, 12)}, which seem to serve only training."]
+    check_weights(tensors)
+    groups = tensors_by_layer(tensors) if is_ordered else in_likely_order(tensors_by_layer(tensors))
+    if architecture is None or (architecture == "mlp" and has_convolutions(groups)):
+        raise _without_layers(groups)
     if isinstance(architecture, list):
         layers = architecture
     else:
@@ -61,8 +86,33 @@ def state_dict_source(tensors: Tensors, options: ModelOptions, notes: list[str])
                 network.append(_layer(layer, weights, axes))
             # Copies, since tensors may share memory in the file.
             network[-1].load_state_dict({key: each.to(dtype, copy=True) for key, each in weights.items()}, assign=True)
+    if narrow := {str(each.dtype) for each in tensors.values() if each.is_floating_point() and each.itemsize < 4}:
+        notes = [*notes, f"Its weights are in {listed(sorted(narrow))}. Results are about running them in {dtype}."]
     notes = [*notes, f"A state_dict holds no activations, strides or padding. Assumed: {_describe(layers, names)}."]
-    return stock_source(network.eval(), options, notes)
+    return stock_source(network.eval(), options, notes, _advice(groups, is_ordered))
+
+
+def _without_layers(groups: dict[str, Tensors]) -> ModelRefusedError:
+    if has_convolutions(groups):
+        choices = f'small, medium, large or a list such as [{_STRIDED}, "relu", "flatten", "linear"]. {_NO_STRIDES}'
+    else:
+        choices = 'mlp or a list such as ["flatten", "linear", "relu", "linear"]'
+    return ModelRefusedError(
+        f"it is a state_dict, which holds weights but no layers: {show(groups)}. For a chain of layers, set the "
+        f"option architecture to {choices}. For any other model, such as one with skip connections: {HOW_TO_EXPORT}"
+    )
+
+
+def _advice(groups: dict[str, Tensors], is_ordered: bool) -> str:
+    """Says what to do if the layers do not fit together."""
+    if has_convolutions(groups):
+        advice = (
+            f"{_NO_STRIDES}, and they default to 1 and 0. Give each convolution its own, as {_STRIDED}, and list any "
+            "pooling too. If those are right, check the option input_shape"
+        )
+    else:
+        advice = "Check the options architecture and input_shape"
+    return advice if is_ordered else f"{advice}. The file does not keep its layers' order either, so {NAME_THEM}"
 
 
 def _layer(layer: Layer, weights: Tensors, axes: int) -> nn.Module:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import Shape, checked_size
+from noisecert.readers.pytorch.dispatch import TorchDispatchMode
 from noisecert.readers.pytorch.program import Program, Step, Value, fill
 from noisecert.readers.pytorch.refusals import HOW_TO_EXPORT, refusing
 from noisecert.schemas.limits import MAX_NODES, MAX_UNPACKED_BYTES

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from noisecert.errors import InvalidRequestError
+from noisecert.readers.data.clipped import refuse_clipped_boxes
 from noisecert.readers.data.dataset import Dataset
 from noisecert.readers.data.vnnlib import STRICT_OUTPUTS
 from noisecert.schemas.boxes import Specification
@@ -25,4 +26,5 @@ def fit_boxes(data: Dataset, specification: Specification, model: ModelDescripti
             f"inputs: the VNN-LIB file declares Y_0 to Y_{specification.outputs - 1}, "
             f"but the number of the model's outputs is {model.outputs.count:,}"
         )
+    refuse_clipped_boxes(specification.boxes, model.input_limits)
     return data.warned(STRICT_OUTPUTS if STRICT_OUTPUTS in data.notes else None)

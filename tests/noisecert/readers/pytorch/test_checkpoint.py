@@ -87,7 +87,8 @@ def test_layers_that_fit_in_either_order_must_be_named():
     ("options", "message"),
     [
         ({}, r"(?s)no layers: 0\.0\.weight \[3, 2, 3, 3\].*set the option architecture.*" + EXPORT_LINES),
-        ({"architecture": "mlp"}, "more linear layers than the state_dict"),
+        ({"architecture": "mlp"}, "Strides and padding are not in the file"),
+        ({"architecture": [*CNN_LAYERS, "linear"]}, "more linear layers than the state_dict"),
         ({"architecture": CNN_LAYERS[:-2]}, r"leaves 5\.weight \[4, 8\], 5\.bias \[4\] unused"),
         ({"architecture": [{"type": "conv", "kernel": 5}, *CNN_LAYERS[1:]]}, "layer 0 .* does not fit"),
         ({"architecture": [{"type": "conv", "name": "0.9"}, *CNN_LAYERS[1:]]}, "has no layer '0.9'"),

@@ -1,0 +1,22 @@
+"""A safetensors file, which is a `state_dict` that has lost the order of its layers."""
+
+import re
+
+from safetensors.torch import load
+
+from noisecert.readers.pytorch.refusals import refusing
+from noisecert.readers.pytorch.state_dict import state_dict_source
+from noisecert.readers.source import Source
+from noisecert.schemas.model import ModelOptions
+
+_START = re.compile(rb".{4}\0{4}\{", re.DOTALL)  # the header's length, and then its JSON
+
+
+def is_safetensors(content: bytes) -> bool:
+    return bool(_START.match(content))
+
+
+def safetensors_source(content: bytes, options: ModelOptions) -> Source:
+    with refusing("the safetensors file is damaged or cut short"):
+        tensors = dict(sorted(load(content).items()))  # the library's order changes from run to run
+        return state_dict_source(tensors, options, [], is_ordered=False)
