@@ -14,7 +14,7 @@ from noisecert.network.activation_lines import Function
 
 _NARROW = 1e-6  # A chord's slope on a narrower interval is mostly rounding.
 _ROUNDING = 2.0**-46
-_CHORD_STEPS = 3
+_CHORD_STEPS = 4
 _KNOT_SPACING = 2.0**-6
 _LAST_KNOT = 43  # Past its sinh, which is 2e18, every curve is straight in float64.
 

@@ -20,6 +20,7 @@ TANH_GELU_CUBIC = 0.044715
 """The tanh form of GELU is `z·sigmoid(rate·(z + cubic·z³))`."""
 
 _SHUT = 800.0  # This far from 0, every gate is exactly 0 or 1 in float64.
+_NEAR = 0.5  # Within this of a point, a slope is about that at one of the two ends.
 _SLOPE_ROUNDING = 1e-12
 
 
@@ -191,6 +192,11 @@ class OnCurve(Nonlinear):
 
     def gains(self, values: Sequence[Tensor]) -> Sequence[Tensor]:
         return (self.curve.derivative(*values).clamp(min=1),)
+
+    def gains_within(self, values: Sequence[Tensor], distances: Sequence[Tensor]) -> Sequence[Tensor]:
+        before = self.curve.derivative(values[0] - distances[0]).abs()
+        after = self.curve.derivative(values[0] + distances[0]).abs()
+        return (torch.maximum(before, after).masked_fill(distances[0] > _NEAR, 1),)
 
     def is_settled(self, lower: Tensor, upper: Tensor) -> Tensor:
         return (upper <= -self.curve.straight_from) | (lower >= self.curve.straight_from)

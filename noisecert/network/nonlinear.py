@@ -65,6 +65,10 @@ class Nonlinear(ABC):
         Samplers use it to follow their own rounding, and no proof rests on it.
         """
 
+    def gains_within(self, values: Sequence[Tensor], distances: Sequence[Tensor]) -> Sequence[Tensor | float]:
+        """The `gains` of a gate that may open no further than it does within these distances of the values."""
+        return self.gains(values)
+
     def is_settled(self, lower: Tensor, upper: Tensor) -> Tensor:
         """Where tighter bounds than these, on one source, would not change the planes. It only saves work."""
         return torch.zeros_like(lower, dtype=torch.bool)

@@ -98,13 +98,16 @@ def through_one_gate(
         own = (2 * _uneven_shares(len(offsets[index]), like) - 1) * _FLOAT32_STEP * offsets[index]
         return own.repeat(len(like), 1) if carried is None else carried.add_(own)
 
-    def with_own(source: int, carried: Tensor | None) -> Tensor:
-        return errors[source] if carried is None else errors[source] + carried
-
     def through(node: Nonlinear, carried: list[Tensor | None]) -> Tensor:
         if is_relu(node):
             return through_relu(values[node.sources[0]], errors[node.sources[0]], carried[0])
-        return _passed_on(node, list(map(with_own, node.sources, carried)), [values[each] for each in node.sources])
+        read = [values[source] for source in node.sources]
+        passed = _passed_on(node, [errors[source] for source in node.sources], read)
+        distances = [like.new_zeros(()) if each is None else _NEARLY_OPEN * each.abs() for each in carried]
+        for earlier, gain in zip(carried, node.gains_within(read, distances), strict=True):
+            if earlier is not None:
+                passed = passed + earlier * gain
+        return passed
 
     def through_relu(value: Tensor, error: Tensor, carried: Tensor | None) -> Tensor:
         is_shut = value < 0
