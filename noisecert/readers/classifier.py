@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from noisecert.errors import ModelRefusedError
-from noisecert.network.builder import NOTHING, Builder
+from noisecert.network.builder import NOTHING, Builder, Traced
 from noisecert.network.graph import Network
 from noisecert.readers.heads import CLASS_POSITIONS
 from noisecert.readers.meaning import dividing, find_scaler, subtracting
+from noisecert.readers.mismatch import Prober, first_difference
 from noisecert.readers.source import FastRun, Source, UnboundableError
 from noisecert.schemas.base import Floats
 from noisecert.schemas.inputs import per_feature
@@ -31,6 +32,7 @@ class Classifier:
 
     def __init__(self, source: Source, options: ModelOptions) -> None:
         self._source = source
+        self._names_nodes = False
         normalize = options.normalize or Normalize()
         self._mean = per_feature("normalize.mean", normalize.mean, source.input_shape)
         self._std = per_feature("normalize.std", normalize.std, source.input_shape)
@@ -70,7 +72,7 @@ class Classifier:
                 return self._oriented(run((x - mean) / std))
 
             with suppress(ModelRefusedError):
-                self.check(self._probes, on_device(probes).cpu().numpy())
+                self.check(self._probes, on_device(probes).cpu().numpy(), names_node=False)
                 return on_device
         return lambda x: torch.from_numpy(self.scores(x.cpu().numpy())).to(device)
 
@@ -91,6 +93,7 @@ class Classifier:
         """A sensitive model that is too large, or whose network fails the check, is left to sampling."""
         builder = Builder([len(self._mean)])
         network = self._trace(builder)
+        self._names_nodes = not network.is_sensitive  # A sensitive one is sampled where it differs, and not refused.
         try:
             self.check(self._probes, network.scores(torch.from_numpy(self._probes)).numpy(), "probe")
         except ModelRefusedError as error:
@@ -104,23 +107,30 @@ class Classifier:
         """Says what a failed `check` means."""
         return f"{self._source.runtime}'s scores differ from those of exact arithmetic by more than {TOLERANCE:.2%}"
 
-    def _trace(self, builder: Builder) -> Network:
+    def _traced_input(self, builder: Builder) -> Traced:
         x = builder.scale(builder.shift(builder.input, -self._mean), 1 / self._std)
-        scores = self._source.trace(builder, x.reshape(self._source.input_shape)).reshape([-1])
+        return x.reshape(self._source.input_shape)
+
+    def _trace(self, builder: Builder) -> Network:
+        scores = self._source.trace(builder, self._traced_input(builder)).reshape([-1])
         if self._threshold is not None:
             scores = builder.shift(builder.select(scores, np.array([NOTHING, 0])), [self._threshold, 0])
         return builder.finish(scores if self.sign > 0 else builder.scale(scores, -1.0))
 
-    def check(self, x: Floats, ours: Floats, name: str = "input", start: int = 0) -> Floats:
+    def check(self, x: Floats, ours: Floats, name: str = "input", start: int = 0, names_node: bool = True) -> Floats:
         """Refuse the model unless `ours` are the reference runtime's scores for `x`.
 
-        It returns how far each score differs.
+        It returns how far each score differs. Naming the node at fault takes about as long as loading the model.
         """
+
+        def where(row: int) -> str:
+            return self._first_difference(x[row]) if names_node and self._names_nodes else ""
+
         theirs = self.scores(x)
         if not (is_finite := np.isfinite(theirs).all(1)).all():
             raise ModelRefusedError(
                 f"on {name} {start + int(is_finite.argmin())}, the scores overflow: {self._source.runtime} gets "
-                "NaN or infinity, so nothing can be certified"
+                f"NaN or infinity, so nothing can be certified.{where(int(is_finite.argmin()))}"
             )
         if ours.shape != theirs.shape:
             raise ModelRefusedError(
@@ -135,10 +145,21 @@ class Classifier:
             row = int(differs.argmax())
             raise ModelRefusedError(
                 f"on {name} {start + row}, noisecert's scores differ from {self._source.runtime}'s by "
-                f"{difference[row]:.3g}, where {allowed[row]:.3g} is allowed, so nothing can be certified. "
-                "The model may mix the inputs of a batch, or overflow or lose precision at this input"
+                f"{difference[row]:.3g}, where {allowed[row]:.3g} is allowed, so nothing can be certified."
+                + (
+                    where(row)
+                    or " The model may mix the inputs of a batch, or overflow or lose precision at this input"
+                )
             )
         return np.asarray(differences)
+
+    def _first_difference(self, x: Floats) -> str:
+        """Gives "" if the runtime cannot show its nodes' results, as when together they are past its memory limit."""
+        prober = Prober([len(x)])
+        with suppress(ModelRefusedError), np.errstate(all="ignore"):
+            steps = self._source.intermediates(prober, self._traced_input(prober), (x - self._mean) / self._std)
+            return first_difference(prober, steps, x, TOLERANCE)
+        return ""
 
     def doubts(self, scores: Floats, differences: Floats, deciding: Floats | None) -> Floats:
         """Gives how far the model as deployed may get each score wrong, from the differences that `check` found.

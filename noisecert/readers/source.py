@@ -1,9 +1,10 @@
 """What a reader hands over, whatever the format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,6 +24,17 @@ class FastRun(NamedTuple):
     scores: Callable[[Tensor, int], Tensor]
     """Of flat float32 inputs, which it may overwrite. It runs about this many at once, on torch's number of threads."""
     takes_any_batch: bool = True
+
+
+class Intermediate(NamedTuple):
+    """One node's result for one input."""
+
+    title: str
+    ours: Traced
+    theirs: np.ndarray
+    """The reference runtime's."""
+    reads: Sequence[Hashable]
+    """The keys of the results that it is computed from."""
 
 
 @dataclass(frozen=True)
@@ -48,3 +60,5 @@ class Source:
     """Counts the multiply-adds of running one input, if the reader can do that without lowering the model."""
     head: Head = "plain"
     """How the file's chosen output follows from what `run` gives."""
+    intermediates: Callable[[Builder, Traced, Floats], Mapping[Hashable, Intermediate]] = lambda builder, x, row: {}
+    """Traces the model as `trace` does, and runs one flat input. It gives each node's result, in running order."""

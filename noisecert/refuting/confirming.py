@@ -27,7 +27,7 @@ def refutation(batch: Batch, index: int, region: Region, suspect: Floats) -> Fin
     exact = batch.prepared.exact.scores(torch.tensor(x[None], device=batch.prepared.device))
     scores = exact.cpu().numpy()
     try:
-        differences = reference.classifier.check(x[None], scores)
+        differences = reference.classifier.check(x[None], scores, names_node=False)
     except ModelRefusedError:  # The runtime overflows or disagrees at this point, so it confirms nothing.
         return None
     outputs = reference.clean.outputs

@@ -8,6 +8,7 @@ from noisecert.readers.onnx.external import external_files
 from noisecert.readers.onnx.fast import fast_run
 from noisecert.readers.onnx.file import parse
 from noisecert.readers.onnx.head import STRIPPED, find_head
+from noisecert.readers.onnx.intermediates import intermediates
 from noisecert.readers.onnx.lowering import OPERATORS, lower
 from noisecert.readers.onnx.meaning import find_meaning
 from noisecert.readers.onnx.runtime import Runtime
@@ -28,6 +29,7 @@ def read_onnx(content: bytes, options: ModelOptions, data: Mapping[str, bytes]) 
     return Source(
         input_shape=runtime.input_shape,
         trace=partial(lower, model, runtime, head.scores),
+        intermediates=partial(intermediates, model, runtime, head.scores),
         run=runtime.run,
         runtime="onnxruntime",
         ends_in_sigmoid=head.ends_in_sigmoid,

@@ -1,6 +1,5 @@
 """Walks an ONNX graph, folding what is constant and lowering the rest."""
 
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -10,6 +9,7 @@ from onnx import numpy_helper
 
 from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import Builder, Traced
+from noisecert.readers.obstacles import Obstacle, describe_obstacles
 from noisecert.readers.onnx.arithmetic import ARITHMETIC, BOTH_VARY
 from noisecert.readers.onnx.call import NOT_CONSTANT, Call, Lowering, Value
 from noisecert.readers.onnx.graph import ML, WIDE_FLOATS, attributes, nodes_behind, opsets, reads, subgraphs, title
@@ -31,11 +31,23 @@ _PRODUCTS = ("Gemm", "MatMul")
 _MEASURES = ("Shape", "Size")
 
 
-def lower(model: onnx.ModelProto, runtime: Runtime, scores: str, builder: Builder, x: Traced) -> Traced:
+def lower(
+    model: onnx.ModelProto,
+    runtime: Runtime,
+    scores: str,
+    builder: Builder,
+    x: Traced,
+    seen: dict[str, Value] | None = None,
+) -> Traced:
+    """`seen` is given every tensor's value, by name."""
+
     def trace(whole_input: Traced, batch: int) -> Traced:
         inputs = {port.declared.name: port.bind(builder, whole_input) for port in runtime.signature.ports}
         walk = _Walk(builder, opsets(model), batch, inputs)
-        return walk.scores(model.graph, scores)
+        traced = walk.scores(model.graph, scores)
+        if seen is not None:
+            seen.update(walk.values)
+        return traced
 
     if runtime.batch in (None, 1):
         return trace(x.reshape(runtime.signature.shape), 1)
@@ -55,19 +67,13 @@ class _Walk:
     values: dict[str, Value]
     unknown: set[str] = field(default_factory=set)
     """Tensors past an obstacle that depend on the input. Others with no value depend only on a shape."""
-    obstacles: defaultdict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
-    """Names of nodes, by their operator and what is wrong with them."""
+    obstacles: list[Obstacle] = field(default_factory=list)
     elements: int = 0
 
     def scores(self, graph: onnx.GraphProto, name: str) -> Traced:
         self._enter(graph, [name])
         if self.obstacles:
-            raise UnboundableError(
-                "; ".join(
-                    f"{operator} {', '.join(titles)}{f' ({reason})' if reason else ''}"
-                    for (operator, reason), titles in self.obstacles.items()
-                )
-            )
+            raise UnboundableError(describe_obstacles(self.obstacles))
         if not isinstance(traced := self.values.get(name), Traced):
             raise ModelRefusedError("its scores do not depend on its input")
         return traced
@@ -85,7 +91,7 @@ class _Walk:
             if reason is None and all(name in self.values for name in reads(node)):
                 reason = self._lower(node, used)
             if reason is not None:
-                self.obstacles[node.op_type, reason].append(title(node))
+                self.obstacles.append(Obstacle(node.op_type, title(node), f" ({reason})" if reason else ""))
             if any(varying[:1] if node.op_type == "CastLike" else varying) and node.op_type not in _MEASURES:
                 self.unknown.update(name for name in node.output if name not in self.values)
 

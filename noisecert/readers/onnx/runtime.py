@@ -80,6 +80,13 @@ class Runtime:
                 raise _mixing()
         return np.concatenate([np.empty((0, self.outputs)), *parts])[: len(x)]
 
+    def tensors(self, model: onnx.ModelProto, names: Sequence[str], row: Floats) -> list[np.ndarray]:
+        """Gives any of the model's tensors for one flat input, in a session of their own."""
+        graph = extract(model, self.signature.declared, names)
+        if self.is_narrowed:
+            precision.narrow(graph)
+        return Session(graph).run(names, self._feed(_filled(row[None], self.batch or 1))) if names else []
+
     def _open(self, graph: onnx.ModelProto) -> None:
         try:
             self.session = Session(graph, torch.get_num_threads())

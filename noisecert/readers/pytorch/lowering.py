@@ -10,19 +10,20 @@ from torch import Tensor
 
 from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import Builder, Traced
+from noisecert.readers.obstacles import Obstacle, describe_obstacles
 from noisecert.readers.pytorch.head import WIDE_FLOATS
 from noisecert.readers.pytorch.operators import LOWERINGS, SHAPE_ONLY
 from noisecert.readers.pytorch.operators.call import Call, VariantError
 from noisecert.readers.pytorch.operators.layout import RESHAPING
 from noisecert.readers.pytorch.program import Program, Step, Value, fill, values_in
 from noisecert.readers.pytorch.recompose import recompose
-from noisecert.readers.pytorch.refusals import cause, listed, refusing
+from noisecert.readers.pytorch.refusals import cause, refusing
 from noisecert.readers.pytorch.survey import Survey, survey
 from noisecert.readers.source import UnboundableError
-from noisecert.schemas.limits import MAX_NODES
 
 
-def lower(program: Program, batch: int, builder: Builder, x: Traced) -> Traced:
+def lower(program: Program, batch: int, builder: Builder, x: Traced, seen: dict[Value, Any] | None = None) -> Traced:
+    """`seen` is given every step's results."""
     if program.dtype not in WIDE_FLOATS:
         raise UnboundableError(f"arithmetic in {program.dtype}; save the model after model.float()")
     with refusing("it cannot be lowered"), torch.no_grad(), np.errstate(all="ignore"):
@@ -33,10 +34,10 @@ def lower(program: Program, batch: int, builder: Builder, x: Traced) -> Traced:
             program, found, obstacles = _for_one_input(program, found, varying, batch)
         try:
             if not obstacles:
-                return _trace(program, found, varying, builder, x)
+                return _trace(program, found, varying, builder, x, {} if seen is None else seen)
         except VariantError as error:
-            obstacles = [str(error)]
-    raise UnboundableError(listed(obstacles, most=MAX_NODES))
+            obstacles = [Obstacle(str(error))]
+    raise UnboundableError(describe_obstacles(obstacles))
 
 
 def _reads(step: Step) -> list[tuple[int, Value]]:
@@ -58,16 +59,20 @@ def _varying(program: Program) -> set[Value]:
     return varying
 
 
-def _obstacles(program: Program, found: Survey, varying: set[Value]) -> list[str]:
+def _at(step: Step, reason: str = "") -> Obstacle:
+    return Obstacle(step.operator, repr(step.results[0].name[:80]), reason)
+
+
+def _obstacles(program: Program, found: Survey, varying: set[Value]) -> list[Obstacle]:
     obstacles = []
     scores, used = program.outputs["scores"], _used(program)
     made = dict.fromkeys([program.input, *program.weights], -1)
     last_write: dict[Value, int] = {}
 
-    def overwriters(values: list[Value]) -> list[str]:
+    def overwriters(values: list[Value]) -> list[Obstacle]:
         writes = [(last_write.get(found.owners.get(value, value), -1), made[value]) for value in values]
         return [
-            f"{program.steps[at]}, which overwrites a tensor that is read later" for at, born in writes if at > born
+            _at(program.steps[at], ", which overwrites a tensor that is read later") for at, born in writes if at > born
         ]
 
     for number, step in enumerate(program.steps):
@@ -78,20 +83,20 @@ def _obstacles(program: Program, found: Survey, varying: set[Value]) -> list[str
         if not (places := {at for at, value in _reads(step) if value in varying}):
             continue
         if not (lowering := LOWERINGS.get(step.operator)):
-            obstacles.append(str(step))
+            obstacles.append(_at(step))
         elif len(places.intersection(lowering.factors)) > 1:
-            obstacles.append(f"{step} of two tensors that depend on the input")
+            obstacles.append(_at(step, " of two tensors that depend on the input"))
         elif others := [name for at, name in enumerate(step.arguments) if at in places - set(lowering.varying)]:
-            obstacles.append(f"{step}, whose {others[0]} depends on the input")
+            obstacles.append(_at(step, f", whose {others[0]} depends on the input"))
         elif narrow := {found.dtypes[value] for value in used.intersection(step.results)}.difference(WIDE_FLOATS):
-            obstacles.append(f"{step} in {narrow.pop()}")
+            obstacles.append(_at(step, f" in {narrow.pop()}"))
     obstacles += overwriters([scores])
-    return list(dict.fromkeys(obstacles)) or ([] if scores in varying else ["scores that ignore the input"])
+    return list(dict.fromkeys(obstacles)) or ([] if scores in varying else [Obstacle("scores that ignore the input")])
 
 
 def _for_one_input(
     program: Program, found: Survey, varying: set[Value], batch: int
-) -> tuple[Program, Survey, list[str]]:
+) -> tuple[Program, Survey, list[Obstacle]]:
     """A fixed batch is written into the sizes of reshapes. It also returns the obstacle, if this does not undo it."""
 
     def resized(step: Step) -> Step:
@@ -103,7 +108,7 @@ def _for_one_input(
             return step
         return replace(step, arguments=step.arguments | {name: [first // batch, *step.arguments[name][1:]]})
 
-    obstacle = [f"its fixed batch of {batch}; export it with a batch of 1"]
+    obstacle = [Obstacle(f"its fixed batch of {batch}; export it with a batch of 1")]
     alone = replace(program, shape=(1, *program.shape[1:]), steps=[resized(step) for step in program.steps])
     try:
         found_alone = survey(alone, alone.shape)
@@ -114,8 +119,10 @@ def _for_one_input(
     return alone, found_alone, [] if all(one * batch == whole or not whole for one, whole in sizes) else obstacle
 
 
-def _trace(program: Program, found: Survey, varying: set[Value], builder: Builder, x: Traced) -> Traced:
-    values: dict[Value, Any] = {**program.weights, program.input: x.reshape(program.shape)}
+def _trace(
+    program: Program, found: Survey, varying: set[Value], builder: Builder, x: Traced, values: dict[Value, Any]
+) -> Traced:
+    values.update({**program.weights, program.input: x.reshape(program.shape)})
     for step in program.steps:
         arguments = fill(step.arguments, values)
         for at, (name, argument) in enumerate(step.arguments.items()):

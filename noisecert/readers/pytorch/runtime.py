@@ -14,6 +14,7 @@ from noisecert.readers.meaning import several_axes
 from noisecert.readers.pytorch.batches import CPU, Batches, stacked
 from noisecert.readers.pytorch.fast import fast_run
 from noisecert.readers.pytorch.head import find_head, is_probability
+from noisecert.readers.pytorch.intermediates import intermediates
 from noisecert.readers.pytorch.lowering import lower
 from noisecert.readers.pytorch.meaning import find_meaning
 from noisecert.readers.pytorch.program import Program
@@ -51,6 +52,7 @@ def program_source(program: Program, options: ModelOptions, notes: Sequence[str]
     return Source(
         input_shape=input_shape,
         trace=partial(lower, body, multiple),
+        intermediates=partial(intermediates, body, multiple),
         run=on_cpu.run,
         runtime=RUNTIME,
         ends_in_sigmoid="sigmoid" in head.names,

@@ -161,7 +161,12 @@ def test_every_obstacle_is_listed_at_once():
     model = noisecert.load(
         exported(classifier(nn.Sequential(nn.Hardshrink(), nn.Softmax(2), nn.Hardshrink(), nn.LayerNorm(6))))
     )
-    assert re.findall(r"(\w+) '", model.description.obstacles) == ["hardshrink", "softmax", "hardshrink", "layer_norm"]
+    assert re.findall(r"'(\w+)'", model.description.obstacles) == [
+        "hardshrink",
+        "hardshrink_1",
+        "softmax",
+        "layer_norm",
+    ]
 
 
 def test_every_allowed_name_is_an_operator():
