@@ -44,4 +44,5 @@ def as_onnx(net: Nnet) -> bytes:
     step("Add", "output", step("Mul", "scaled", x, net.ranges[-1:]), net.means[-1:])
     graph.input.append(helper.make_tensor_value_info("input", onnx.TensorProto.DOUBLE, ["N", len(means)]))
     graph.output.append(helper.make_tensor_value_info("output", onnx.TensorProto.DOUBLE, None))
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString()
+    content: bytes = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString()
+    return content
