@@ -13,6 +13,7 @@ from torch import Tensor
 
 from noisecert.errors import ModelRefusedError
 from noisecert.network.activations import Activated, Activation
+from noisecert.network.floors import Floors
 from noisecert.network.fusion import fuse
 from noisecert.network.graph import INPUT, Affine, Input, Network, Node, Term, sources
 from noisecert.network.locality import with_stencils
@@ -91,7 +92,21 @@ class Builder:
         self._folded_offsets: dict[int, Tensor] = {}
         self._identities: dict[int, tuple[Scale, Tensor]] = {}
         self._origins: dict[Affine, Origin] = {}
+        self._floors = Floors(self._nodes)
         self.input = self._read(INPUT, tuple(input_shape))
+        self.recurrent_steps = 0
+        """How many steps of recurrent layers have been unrolled."""
+
+    @property
+    def is_sensitive(self) -> bool:
+        """`Network.is_sensitive`, for what has been built so far."""
+        return self.recurrent_steps > 0 or any(
+            isinstance(each, Nonlinear) and each.is_sensitive for each in self._nodes
+        )
+
+    def floor(self, x: Traced) -> float | None:
+        """A number that no entry of `x` goes below for any input, if the way it was made shows one."""
+        return self._floors.of(x.affine)
 
     def origin(self, x: Traced) -> Origin | None:
         """How `x` was made, if that was entry by entry. Folding hides this from the nodes themselves."""
@@ -194,7 +209,7 @@ class Builder:
         shapes = {renumbered[index]: shape for index, shape in self._shapes.items() if index in needed}
         network = with_stencils([_renumber(self._nodes[index], renumbered) for index in renumbered], shapes)
         folded = {renumbered[index]: offset for index, offset in self._folded_offsets.items() if index in needed}
-        return replace(network, folded_offsets=folded)
+        return replace(network, folded_offsets=folded, is_recurrent=self.recurrent_steps > 0)
 
     def _made(self, result: Traced, origin: Origin) -> Traced:
         self._origins[result.affine] = origin

@@ -11,12 +11,14 @@ from torch import Tensor
 from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import NOTHING, Builder, Traced
 from noisecert.network.graph import Network
+from noisecert.network.nonlinear import Nonlinear
 from noisecert.readers.heads import CLASS_POSITIONS
 from noisecert.readers.meaning import dividing, find_scaler, subtracting
 from noisecert.readers.mismatch import Prober, first_difference
 from noisecert.readers.source import FastRun, Source, UnboundableError
 from noisecert.schemas.base import Floats
 from noisecert.schemas.inputs import per_feature
+from noisecert.schemas.limits import MAX_PRODUCTS
 from noisecert.schemas.model import ModelOptions, Normalize
 from noisecert.schemas.subject import Outputs
 
@@ -92,7 +94,14 @@ class Classifier:
     def lower(self) -> Network:
         """A sensitive model that is too large, or whose network fails the check, is left to sampling."""
         builder = Builder([len(self._mean)])
-        network = self._trace(builder)
+        try:
+            network = self._trace(builder)
+        except ModelRefusedError as error:
+            if builder.is_sensitive:
+                raise UnboundableError(f"this model's products or recurrent steps ({error})") from error
+            raise
+        if sum(isinstance(node, Nonlinear) and node.is_sensitive for node in network.nodes) > MAX_PRODUCTS:
+            raise UnboundableError(f"more than {MAX_PRODUCTS} products and powers of tensors that depend on the input")
         self._names_nodes = not network.is_sensitive  # A sensitive one is sampled where it differs, and not refused.
         try:
             self.check(self._probes, network.scores(torch.from_numpy(self._probes)).numpy(), "probe")

@@ -222,7 +222,8 @@ def test_a_card_computes_in_true_float32_whatever_the_caller_allowed(tf32_settin
 
 
 def test_a_recurrent_module_is_sampled_as_on_the_cpu(card):
-    certify = partial(noisecert.certify, network("recurrent"), inputs([4, 8], 1), epsilon=2, samples=500)
+    question = {"methods": "monte-carlo", "epsilon": 2, "samples": 500}
+    certify = partial(noisecert.certify, network("recurrent"), inputs([4, 8], 1), **question)
     with card() as device:
         (row,) = certify(device=device).results
     assert row.failures > 0

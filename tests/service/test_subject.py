@@ -211,3 +211,15 @@ def test_a_table_that_the_release_stored_is_a_warning_until_it_is_uploaded_again
     assert upload(http, "dataset", "t.csv", text)["id"] == dataset["id"]
     job = ask(http, **asked)
     assert (column(job, "prediction"), job.json()["subject"]["warnings"]) == (run(content, x).argmax(1).tolist(), [])
+
+
+def test_a_model_that_an_earlier_reader_could_only_sample_is_bounded_when_it_is_uploaded_again(server, http):
+    content = graph("(float[N,2] x) => (float[N,2] y)", "t = Tanh(x); y = Mul(t, x)")
+    model = upload(http, "model", "gated.onnx", content)
+    assert ("sharp" in model["newer_methods"] + model["methods"], "far-tail" in model["newer_methods"]) == (True, False)
+    with server.redis() as redis:
+        envelope = json.loads(redis.get(key := f"noisecert:model:{model['id']}"))
+        envelope["record"]["model"] |= {"obstacles": "Mul 'y'", "methods": ["monte-carlo"]}
+        del envelope["record"]["model"]["reader_version"]
+        redis.set(key, json.dumps(envelope))
+    assert upload(http, "model", "gated.onnx", content) == model

@@ -26,6 +26,7 @@ from noisecert.network.curves import (
     OnCurve,
 )
 from noisecert.network.layers.pointwise import on_curve
+from noisecert.network.powers import Square
 from noisecert.network.product import ElementwiseProduct
 
 _CUBIC_TOLERANCE = 2.0**-21  # It is worked out from several float32 constants. This moves no value by 1e-8.
@@ -135,8 +136,8 @@ def _polynomial(builder: Builder, tensor: Traced, x: Traced, steps: int) -> Poly
     if isinstance(step, Stretched):
         inner = _polynomial(builder, step.x, x, steps - 1)
         return None if inner is None else inner * step.factor + step.offset
-    if isinstance(step, Summed) or (step and isinstance(step.node, ElementwiseProduct)):
-        first, second = step.operands
+    if isinstance(step, Summed) or (step and isinstance(step.node, ElementwiseProduct | Square)):
+        first, second = step.operands[0], step.operands[-1]
         if (left := _polynomial(builder, first, x, steps - 1)) is None:
             return None
         if (right := _polynomial(builder, second, x, steps - 1)) is None:

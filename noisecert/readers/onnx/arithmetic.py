@@ -6,7 +6,7 @@ import numpy as np
 
 from noisecert.network import layers
 from noisecert.network.builder import Traced, checked_size
-from noisecert.network.layers.products import multiply
+from noisecert.network.layers.products import divide, multiply
 from noisecert.readers.onnx.call import Call, Lowering, Value
 
 BOTH_VARY = "both factors depend on the input"
@@ -43,6 +43,9 @@ def _multiply(call: Call) -> Value:
 
 
 def _divide(call: Call) -> Value:
+    dividend, divisor = call.operands
+    if dividend is not None and isinstance(divisor, Traced):
+        return divide(call.builder, dividend, divisor)
     with np.errstate(divide="ignore"):
         return call.builder.scale(call.traced(), 1 / call.constant(1).astype(float))
 

@@ -14,6 +14,16 @@ from noisecert.readers.onnx.session import Session
 
 _BATCHES = (1, 2, 3)  # the lowering saw a batch of 1, in which a Squeeze may drop that axis
 _SIZED_BY_BATCH = ("Reshape", "Expand", "Resize")
+# These can mix entries along the first axis and keep its length.
+_MIXING = (
+    "GRU",
+    "LSTM",
+    "RNN",
+    "LayerNormalization",
+    "LpNormalization",
+    "RMSNormalization",
+    "SimplifiedLayerNormalization",
+)
 _AMOUNTS = {"Slice": 4, "Pad": 1}  # the operand that could reverse or shift an axis, and keep its length
 
 
@@ -48,6 +58,8 @@ def keeps_inputs_apart(model: onnx.ModelProto, feed: Callable[[int], Mapping[str
 
 def _may_reorder(node: onnx.NodeProto) -> bool:
     settings = attributes(node)
+    if node.op_type in _MIXING:
+        return True
     if node.op_type.startswith("Gather"):
         return bool(settings.get("axis", 0) <= 0)
     return node.op_type == "Pad" and min(settings.get("pads", [0])) < 0

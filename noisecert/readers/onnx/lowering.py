@@ -14,7 +14,9 @@ from noisecert.readers.onnx.arithmetic import ARITHMETIC, BOTH_VARY
 from noisecert.readers.onnx.call import NOT_CONSTANT, Call, Lowering, Value
 from noisecert.readers.onnx.graph import ML, WIDE_FLOATS, attributes, nodes_behind, opsets, reads, subgraphs, title
 from noisecert.readers.onnx.layout import LAYOUT, ROUNDS
+from noisecert.readers.onnx.normalisation import NORMALISATION
 from noisecert.readers.onnx.pointwise import POINTWISE
+from noisecert.readers.onnx.recurrent import MAY_VARY, RECURRENT
 from noisecert.readers.onnx.reductions import REDUCTIONS
 from noisecert.readers.onnx.resize import RESIZING
 from noisecert.readers.onnx.runtime import Runtime
@@ -23,10 +25,20 @@ from noisecert.readers.onnx.windows import WINDOWS
 from noisecert.readers.source import UnboundableError
 from noisecert.schemas.limits import MAX_TENSOR_ELEMENTS
 
-OPERATORS: dict[str, Lowering] = {**ARITHMETIC, **LAYOUT, **POINTWISE, **REDUCTIONS, **RESIZING, **SCIKIT, **WINDOWS}
+OPERATORS: dict[str, Lowering] = {
+    **ARITHMETIC,
+    **LAYOUT,
+    **POINTWISE,
+    **REDUCTIONS,
+    **RESIZING,
+    **SCIKIT,
+    **WINDOWS,
+    **NORMALISATION,
+    **RECURRENT,
+}
 """By name. Any other operator is passed too where all of its operands are constant."""
 
-_JOINS = ("Add", "CastLike", "Concat", "Max", "Mean", "Min", "Mul", "Sub", "Sum", "Where")
+_JOINS = ("Add", "CastLike", "Concat", "Div", "Max", "Mean", "Min", "Mul", "Sub", "Sum", "Where")
 _PRODUCTS = ("Gemm", "MatMul")
 _MEASURES = ("Shape", "Size")
 
@@ -140,6 +152,10 @@ def _obstacle(node: onnx.NodeProto, varying: list[bool]) -> str | None:
         return ""
     if node.op_type in _PRODUCTS:
         return BOTH_VARY if all(varying[:2]) else None
+    if node.op_type in RECURRENT:
+        varies = dict(zip(reads(node), varying, strict=True))
+        weights = [name for at, name in enumerate(node.input) if name and at not in MAY_VARY]
+        return NOT_CONSTANT if any(varies[name] for name in weights) else None
     if node.op_type == "Cast" and attributes(node).get("to") not in WIDE_FLOATS:
         return ROUNDS
     must_be_constant = varying[: node.op_type == "Where"] if node.op_type in _JOINS else varying[1:]

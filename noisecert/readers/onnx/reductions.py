@@ -14,7 +14,7 @@ def _smallest(builder: Builder, x: Traced, axes: Sequence[int], keep: bool) -> T
     return builder.scale(layers.largest(builder, builder.scale(x, -1.0), axes, keep), -1.0)
 
 
-def _reduce(reduction: Reduction, call: Call) -> Value:
+def reduce_with(reduction: Reduction, call: Call) -> Value:
     x, axes = call.traced(), [int(axis) for axis in call.constant(1, "axes", [])]
     if not axes and call.attributes.get("noop_with_empty_axes"):
         return x
@@ -29,8 +29,8 @@ def _pool_globally(reduction: Reduction, call: Call) -> Value:
 REDUCTIONS: dict[str, Lowering] = {
     "GlobalAveragePool": partial(_pool_globally, layers.mean),
     "GlobalMaxPool": partial(_pool_globally, layers.largest),
-    "ReduceMax": partial(_reduce, layers.largest),
-    "ReduceMean": partial(_reduce, layers.mean),
-    "ReduceMin": partial(_reduce, _smallest),
-    "ReduceSum": partial(_reduce, layers.total),
+    "ReduceMax": partial(reduce_with, layers.largest),
+    "ReduceMean": partial(reduce_with, layers.mean),
+    "ReduceMin": partial(reduce_with, _smallest),
+    "ReduceSum": partial(reduce_with, layers.total),
 }

@@ -15,6 +15,7 @@ from noisecert.readers.pytorch.head import WIDE_FLOATS
 from noisecert.readers.pytorch.operators import LOWERINGS, SHAPE_ONLY
 from noisecert.readers.pytorch.operators.call import Call, VariantError
 from noisecert.readers.pytorch.operators.layout import RESHAPING
+from noisecert.readers.pytorch.operators.recurrent import LAYERS as RECURRENT_LAYERS
 from noisecert.readers.pytorch.program import Program, Step, Value, fill, values_in
 from noisecert.readers.pytorch.recompose import recompose
 from noisecert.readers.pytorch.refusals import cause, refusing
@@ -99,8 +100,15 @@ def _for_one_input(
 ) -> tuple[Program, Survey, list[Obstacle]]:
     """A fixed batch is written into the sizes of reshapes. It also returns the obstacle, if this does not undo it."""
 
+    recurring = (step for step in program.steps if step.operator in RECURRENT_LAYERS)
+    first_states = {value for step in recurring for value in values_in(step.arguments["hx"])} - varying
+
     def resized(step: Step) -> Step:
         given = step.arguments
+        if step.operator == "native_group_norm" and step.results[0] in varying and given["N"] == batch:
+            return replace(step, arguments=given | {"N": 1})
+        if step.results[0] in first_states and given.get("size", [])[1:2] == [batch]:
+            return replace(step, arguments=given | {"size": [given["size"][0], 1, *given["size"][2:]]})
         name = next((name for name in ("size", "shape") if isinstance(given.get(name), list) and given[name]), None)
         if name is None or not isinstance(first := step.arguments[name][0], int) or first % batch:
             return step

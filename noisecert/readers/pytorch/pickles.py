@@ -30,7 +30,7 @@ STOCK_LAYERS: dict[str, type[nn.Module]] = {
         *("Sequential", "Identity", "Linear", "Flatten", "Unflatten", "Dropout", "AlphaDropout", "Upsample"),
         *("ReLU", "ReLU6", "LeakyReLU", "PReLU", "Hardtanh", "Hardsigmoid", "Sigmoid", "Tanh", "Softplus"),
         *("ELU", "CELU", "SELU", "GELU", "SiLU", "Mish", "Hardswish", "LogSigmoid", "Softmax", "LogSoftmax"),
-        *("LayerNorm", "GroupNorm", "PixelShuffle", "PixelUnshuffle"),
+        *("LayerNorm", "GroupNorm", "RMSNorm", "GLU", "PixelShuffle", "PixelUnshuffle"),
         *(f"{name}{rank}d" for name in _BY_RANK for rank in (1, 2, 3)),
     )
 }

@@ -5,8 +5,10 @@ from noisecert.readers.pytorch.operators.arithmetic import ARITHMETIC
 from noisecert.readers.pytorch.operators.call import Lowering
 from noisecert.readers.pytorch.operators.images import IMAGES
 from noisecert.readers.pytorch.operators.layout import LAYOUT
+from noisecert.readers.pytorch.operators.normalisation import NORMALISING
+from noisecert.readers.pytorch.operators.recurrent import RECURRENT
 
-LOWERINGS: dict[str, Lowering] = ARITHMETIC | ACTIVATING | IMAGES | LAYOUT
+LOWERINGS: dict[str, Lowering] = ARITHMETIC | ACTIVATING | IMAGES | LAYOUT | NORMALISING | RECURRENT
 """What bounds can pass."""
 
 SHAPE_ONLY: dict[str, int] = {
@@ -20,12 +22,11 @@ CONSTANTS = ("zeros", "ones", "full", "empty", "eye", "arange", "linspace", "sca
 """These read no tensor."""
 
 SAMPLED_ONLY = (
-    *("glu", "threshold", "softshrink", "hardshrink"),
+    *("threshold", "softshrink", "hardshrink"),
     *("softmax", "_softmax", "_safe_softmax", "log_softmax", "_log_softmax", "logsumexp", "argmax", "argmin"),
-    *("layer_norm", "native_layer_norm", "group_norm", "native_group_norm", "instance_norm", "rms_norm"),
-    *("scaled_dot_product_attention", "baddbmm", "einsum", "embedding", "lstm", "gru", "rnn_tanh", "rnn_relu"),
-    *("exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "pow", "square", "reciprocal", "sin", "cos"),
-    *("sign", "floor", "ceil", "round", "cumsum", "var", "std", "var_mean", "norm", "linalg_vector_norm"),
+    *("scaled_dot_product_attention", "baddbmm", "einsum", "embedding"),
+    *("exp", "expm1", "log", "log1p", "sin", "cos"),
+    *("sign", "floor", "ceil", "round", "cumsum"),
     *("eq", "ne", "gt", "ge", "lt", "le", "any", "all", "logical_not", "logical_and", "logical_or", "bitwise_not"),
     *("_weight_norm", "masked_fill", "fill", "tril", "triu"),
     *("upsample_linear1d", "upsample_bilinear2d", "upsample_bicubic2d"),

@@ -1,12 +1,13 @@
-"""Sums, products with constants, and reductions."""
+"""Sums, products, and reductions."""
 
 from typing import Any
 
 import numpy as np
 
 from noisecert.network import layers
+from noisecert.network.activations import SIGMOID
 from noisecert.network.builder import Builder, Traced
-from noisecert.network.layers.products import multiply
+from noisecert.network.layers.products import divide, multiply
 from noisecert.readers.pytorch.operators.call import Call, Lowering, VariantError
 
 
@@ -61,7 +62,15 @@ def _multiply(call: Call) -> Traced:
 def _divide(call: Call) -> Traced:
     if call.get("rounding_mode"):
         raise VariantError("with rounding")
+    if isinstance(call[1], Traced):
+        return divide(call.builder, call[0], call[1])
     return call.builder.scale(call.x, np.divide(1.0, call[1]))
+
+
+def _glu(call: Call) -> Traced:
+    builder = call.builder
+    value, gate = (builder.select(call.x, half) for half in np.split(call.x.positions(), 2, call["dim"]))
+    return multiply(builder, value, builder.activate(gate, SIGMOID))
 
 
 def _linear(call: Call) -> Traced:
@@ -73,7 +82,7 @@ def _add_product(call: Call) -> Traced:
     return _plus(call.builder, product, _times(call.builder, call[0], call["beta"]))
 
 
-def _axes(call: Call) -> list[int]:
+def reduced_axes(call: Call) -> list[int]:
     """No axis means all of them."""
     axes = call.get("dim", [])
     return [axes] if isinstance(axes, int) else axes or list(range(len(call.x.shape)))
@@ -85,15 +94,16 @@ def _extreme(call: Call) -> Traced:
         x, other = (call[0], call[1]) if isinstance(call[0], Traced) else (call[1], call[0])
         return (layers.maximum if is_max else layers.minimum)(builder, x, other)
     if is_max:
-        return layers.largest(builder, call.x, _axes(call))
-    return builder.scale(layers.largest(builder, builder.scale(call.x, -1.0), _axes(call)), -1.0)
+        return layers.largest(builder, call.x, reduced_axes(call))
+    return builder.scale(layers.largest(builder, builder.scale(call.x, -1.0), reduced_axes(call)), -1.0)
 
 
 _BOTH = (0, 1)
 ARITHMETIC = {
     **dict.fromkeys(["add", "sub", "rsub"], Lowering(_add, _BOTH)),
     "mul": Lowering(_multiply, _BOTH),
-    "div": Lowering(_divide),
+    "div": Lowering(_divide, _BOTH),
+    "glu": Lowering(_glu),
     "neg": Lowering(lambda call: call.builder.scale(call.x, -1.0)),
     "linear": Lowering(_linear),
     **dict.fromkeys(
@@ -101,7 +111,7 @@ ARITHMETIC = {
         Lowering(lambda call: _product(call.builder, call[0], call[1]), _BOTH, _BOTH),
     ),
     "addmm": Lowering(_add_product, (0, 1, 2), factors=(1, 2)),
-    "sum": Lowering(lambda call: layers.total(call.builder, call.x, _axes(call))),
-    "mean": Lowering(lambda call: layers.mean(call.builder, call.x, _axes(call))),
+    "sum": Lowering(lambda call: layers.total(call.builder, call.x, reduced_axes(call))),
+    "mean": Lowering(lambda call: layers.mean(call.builder, call.x, reduced_axes(call))),
     **dict.fromkeys(["max", "min", "maximum", "minimum", "amax", "amin"], Lowering(_extreme, _BOTH)),
 }

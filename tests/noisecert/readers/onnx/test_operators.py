@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 from noisecert.readers.onnx import OPERATORS
+from noisecert.readers.onnx.recurrent import RECURRENT
 from tests.support.graphs import graph, lowered, run
 
 IMAGE = (1, 4, 5, 6)
@@ -26,7 +27,21 @@ CASES = [
     ("z = Clip<min=0.0, max=2.0>(x)", {"opset": 9}),
     ("z = Clip<max=2.0>(x)", {"opset": 9}),
     *((f"t = Tanh(x); z = {name}(a, x, t)", {"a": (5, 1)}) for name in ("Max", "Mean", "Min", "Sum")),
-    *((f"z = {name}(x, x)", {}) for name in ("Add", "Max", "Min")),
+    *((f"z = {name}(x, x)", {}) for name in ("Add", "Max", "Min", "Mul")),
+    ("m = GlobalAveragePool(x); s = Sigmoid(m); z = Div(a, s)", {"a": (6,)}),
+    *((f"m = GlobalMaxPool(x); s = Sigmoid(m); z = {step}", {}) for step in ("Mul(s, x)", "Div(x, s)")),
+    *((f"s = Sigmoid(x); z = {name}(s)", {}) for name in ("Reciprocal", "Sqrt")),
+    *(("t = Tanh(x); s = Add(t, b); z = Pow(s, a)", {"a": exponent, "b": 2.0}) for exponent in (-2.0, -0.5, 1.5)),
+    *(("z = Pow(x, a)", {"a": exponent}) for exponent in (1.0, 2, [3.0])),
+    *((f"z = {name}<axes=[1, -1]>(x)", {}) for name in ("ReduceL1", "ReduceL2", "ReduceSumSquare")),
+    *((f"z = LpNormalization{settings}(x)", {}) for settings in ("", "<p=1, axis=1>")),
+    ("z = LayerNormalization<axis=2, epsilon=0.1>(x, a, b)", {"a": (5, 6), "b": (5, 6)}),
+    ("y1, m, r = LayerNormalization(x, a); z = Sum(y1, m, r)", {"a": (6,)}),
+    ("z = RMSNormalization<axis=-2>(x, a)", {"a": (5, 6), "opset": 23}),
+    ("z = SimplifiedLayerNormalization<axis=-1, epsilon=0.1>(x, a)", {"a": (6,)}),
+    ("z = InstanceNormalization<epsilon=0.1>(x, a, b)", {"a": (4,), "b": (4,)}),
+    ("z = GroupNormalization<num_groups=2>(x, a, b)", {"a": (2,), "b": (2,), "opset": 18}),
+    ("z = GroupNormalization<num_groups=2>(x, a, b)", {"a": (4,), "b": (4,), "opset": 21}),
     *((f"z = {name}(x, a)", {"a": (4, 1, 6)}) for name in ("Add", "Div", "Mul", "Sub")),
     *((f"z = {name}(a, x)", {"a": (1, 2, 1, 1, 1)}) for name in ("Add", "Mul", "Sub")),
     *(("z = MatMul(x, a)", {"a": shape}) for shape in ((6,), (6, 3), (1, 1, 1, 6, 3), (4, 6, 3), (1, 2, 1, 6, 3))),
@@ -145,4 +160,4 @@ def test_a_window_with_random_settings_is_lowered_as_it_runs(operator, seed):
 
 def test_every_operator_has_a_case():
     graphs = [onnx.load_model_from_string(model_of(body, **weights)).graph for body, weights in CASES]
-    assert set(OPERATORS) <= {node.op_type for each in graphs for node in each.node} | set(WINDOWED)
+    assert set(OPERATORS) <= {node.op_type for each in graphs for node in each.node} | {*WINDOWED, *RECURRENT}

@@ -104,6 +104,7 @@ def test_an_architecture_that_does_not_fit_is_explained(options, message):
 _ARGUMENTS = {
     **{"Linear": (4, 2), "Unflatten": (1, (1, 4)), "Upsample": (None, 2), "Softmax": (1,), "LogSoftmax": (1,)},
     **{"LayerNorm": (4,), "GroupNorm": (2, 4), "PixelShuffle": (2,), "PixelUnshuffle": (2,)},
+    "RMSNorm": (4,),
     **{"Conv": (4, 2, 2), "ConvTranspose": (4, 2, 2), "BatchNorm": (4,), "InstanceNorm": (4,), "ConstantPad": (1, 0.5)},
 }
 

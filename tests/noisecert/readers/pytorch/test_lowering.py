@@ -75,13 +75,50 @@ def by_rank(rank):
     }
 
 
+def first_states(gates, *shape):
+    return [const(*shape), -const(*shape)] if gates == GATES["lstm"] else const(*shape)
+
+
+def cell_weights(gates):
+    return [const(2 * gates, 6), const(2 * gates, 2), const(2 * gates), const(2 * gates + 1)[1:]]
+
+
+def recurrent_layer(gates, op, x):
+    """It reads 2 sequences of 3 steps, in both directions."""
+    weights = [*cell_weights(gates), *(-each for each in cell_weights(gates))]
+    return op(x[0, :2, :3], first_states(gates, 2, 2, 2), weights, True, 1, 0.0, False, True, True)
+
+
+def recurrent_step(gates, op, x):
+    return op(x[0, 0], first_states(gates, 5, 2), *cell_weights(gates))
+
+
+GATES = {"lstm": 4, "gru": 3, "rnn_tanh": 1, "rnn_relu": 1}
 STATISTICS = const(4), const(5)[1:], const(6)[2:], const(7)[3:].abs()
 MASK, ORDER = const(5, 6) > 0, torch.tensor([3, 0, 3])
 # Names of operators, and their calls on an input of [1, 4, 5, 6].
 CALLS = {
     "add sub rsub": lambda op, x: [op(x, 2, 3), op(x, x.tanh(), alpha=-2), op(const(2, 1, 1, 6), x, alpha=3)],
-    "mul": lambda op, x: [op(x, -2), op(const(3, 1, 5, 1), x)],
-    "div": lambda op, x: [op(x, -3), op(x, const(4, 1, 1))],
+    "mul": lambda op, x: [op(x, -2), op(const(3, 1, 5, 1), x), op(x, x), op(x[:, :1], x.tanh())],
+    "div": lambda op, x: [op(x, -3), op(x, const(4, 1, 1)), op(x, x.flip(1)), op(const(6), x)],
+    "glu": lambda op, x: [op(x), op(x, 1)],
+    "square reciprocal": lambda op, x: [op(x)],
+    "sqrt rsqrt": lambda op, x: [op(x.abs()), op(x * x + 0.1)],
+    "pow": lambda op, x: [op(x, 1), op(x, 5), op(x, -2), op(x.abs(), 0.3), op(x, torch.full([1], 2.0))],
+    "layer_norm": lambda op, x: [op(x, [6]), op(x, [5, 6], const(5, 6), -const(5, 6), 0.3)],
+    "native_layer_norm": lambda op, x: op(x, [5, 6], const(5, 6), None, 0.3),
+    "rms_norm": lambda op, x: [op(x, [6]), op(x, [5, 6], const(5, 6), 0.3)],
+    "group_norm": lambda op, x: [op(x, 1), op(x.view(2, 4, 15), 2, *STATISTICS[:2], 0.3)],
+    "native_group_norm": lambda op, x: op(x, *STATISTICS[:2], 1, 4, 30, 2, 0.3),
+    "instance_norm": lambda op, x: [
+        op(x, *STATISTICS[:2], None, None, True, 0.1, 0.3, False),
+        op(x, *STATISTICS, False, 0.1, 0.3, False),
+    ],
+    "var std": lambda op, x: [op(x), op(x, False), op(x, [1, 3], False, True), op(x, [-1], correction=2)],
+    "var_mean": lambda op, x: op(x, [2], correction=0),
+    "norm linalg_vector_norm": lambda op, x: [op(x), op(x, 1, [2]), op(x, 2, [1, -1], True)],
+    **{name: partial(recurrent_layer, gates) for name, gates in GATES.items()},
+    **{f"{name}_cell": partial(recurrent_step, gates) for name, gates in GATES.items()},
     "linear": lambda op, x: [op(x, const(3, 6)), op(x, const(3, 6), const(3)), op(x, const(6))],
     "matmul": lambda op, x: [
         *(op(x, const(6, 6)), op(const(5, 5), x), op(x, const(6)), op(const(5), x)),

@@ -107,18 +107,16 @@ BOUNDED = {
 }
 SAMPLED = {
     "hardshrink": nn.Hardshrink(),
-    "layer_norm": nn.LayerNorm(6),
-    "group_norm": nn.GroupNorm(1, 2),
     "softmax": nn.Softmax(2),
     "matmul .* of two tensors": plain(lambda x: x @ x.mT),
-    "div .* depends on the input": plain(lambda x: 1 * x / (x.abs() + 1)),
+    "pow .* depends on the input": plain(lambda x: 2**x),
     "overwrites a tensor that is read later": plain(overwritten),
     "float16": plain(lambda x: x.half().float()),
     "divisor_override": nn.AvgPool2d(2, divisor_override=3),
     "scaled_dot_product_attention": nn.Sequential(
         nn.Flatten(1, 2), nn.TransformerEncoderLayer(6, 2, 8, batch_first=True)
     ),
-    "lstm": Custom(lambda m, x: m.lstm(x[:, 0])[0][:, -1], lstm=nn.LSTM(6, 4, batch_first=True)),
+    "gru .* recurrent steps": Custom(lambda m, x: m.gru(x.view(-1, 72, 1))[0], gru=nn.GRU(1, 2, batch_first=True)),
 }
 
 
@@ -161,12 +159,7 @@ def test_every_obstacle_is_listed_at_once():
     model = noisecert.load(
         exported(classifier(nn.Sequential(nn.Hardshrink(), nn.Softmax(2), nn.Hardshrink(), nn.LayerNorm(6))))
     )
-    assert re.findall(r"'(\w+)'", model.description.obstacles) == [
-        "hardshrink",
-        "hardshrink_1",
-        "softmax",
-        "layer_norm",
-    ]
+    assert re.findall(r"'(\w+)'", model.description.obstacles) == ["hardshrink", "hardshrink_1", "softmax"]
 
 
 def test_every_allowed_name_is_an_operator():
