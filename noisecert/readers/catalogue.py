@@ -24,8 +24,9 @@ Look here to see whether proofs can pass your model's operators. For a file that
 noisecert inspect models/digits.onnx
 ```
 
-A model is **bounded** if its input passes only through bounded operators. Every method then runs on it. Some operators
-are bounded only in certain uses: a product needs one constant factor, and a convolution needs constant weights.
+A model is **bounded** if its input passes only through bounded operators. Proofs then run on it. Some operators are
+bounded only in certain uses: a matrix product needs one constant factor, a convolution needs constant weights, and a
+[recurrent layer](models.md#gates-normalisation-and-recurrent-layers) must be short.
 Any other model that runs can still be [**sampled**](sampling.md).
 
 ## Model files
