@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
 
+import numpy as np
 import torch
 
 from noisecert import progress
@@ -26,18 +27,27 @@ def rows_with_parts(
     clean: Clean,
     steps: _Schedule,
     part_steps: _Schedule,
-    rows_of: Callable[[Batch | UnloweredBatch, _Schedule], Iterable[Row]],
+    rows_of: Callable[[Batch | UnloweredBatch, _Schedule, Mask], Iterable[Row]],
+    touched: Mask | None = None,
 ) -> list[Row]:
-    """Gives each input's rows for the whole noise, followed by its rows for each part."""
+    """Gives each input's rows for the whole noise, followed by its rows for each part.
+
+    Where inputs have categories or blanks, `touched` marks the values that the noise can change.
+    """
+
+    def has_noise(is_noisy: Mask | bool = True) -> Mask:
+        return np.ones(len(batch), bool) if touched is None else np.asarray((touched & is_noisy).any(1))
+
     if (parts := batch.plan.parts) is None:
-        return list(rows_of(batch, steps))
+        return list(rows_of(batch, steps, has_noise()))
     whole_seconds, part_seconds = (seconds(list(chain(*each.values())), len(batch)) for each in (steps, part_steps))
     first, *later = progress.stretches([whole_seconds, *[part_seconds] * len(parts)])
     with progress.part(*first):
-        rows = list(rows_of(batch, steps))
+        rows = list(rows_of(batch, steps, has_noise()))
     for number, (name, stretch) in enumerate(zip(parts.names, later, strict=True)):
         with progress.part(*stretch):
-            for row in rows_of(_restricted(batch, clean, parts.mask(number)), part_steps):
+            is_noisy = parts.mask(number)
+            for row in rows_of(_restricted(batch, clean, is_noisy), part_steps, has_noise(is_noisy)):
                 row.feature = name
                 rows.append(row)
     return sorted(rows, key=lambda row: row.input)

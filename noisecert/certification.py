@@ -55,7 +55,7 @@ def certify(
     x = data.inputs
     classes = data.labels
     names = data.names
-    plan = make_plan(model.description, parsed, x, columns=data.columns)
+    plan = make_plan(model.description, parsed, x, columns=data.columns, kinds=data.kinds)
     counts = Counts()
 
     def run(plan: Plan, progress: Callable[[int, int], None] | None) -> list[Row]:

@@ -33,13 +33,14 @@ from noisecert.network.memory import within_memory
 from noisecert.properties import Clean
 from noisecert.properties.clauses import Clauses
 from noisecert.proving.batch import MOST_CARRIED_RIVALS, AsDeployed, Batch, UnloweredBatch
-from noisecert.proving.finding import Finding, Findings
+from noisecert.proving.finding import NO_NOISE, Finding, Findings
 from noisecert.proving.linear_prover import problems_in_memory
 from noisecert.proving.reference import Reference
 from noisecert.proving.task import Task
 from noisecert.refuting.effort import is_searched
 from noisecert.refuting.searching import with_counterexamples
-from noisecert.schemas.base import Floats, Indices
+from noisecert.schemas.base import Floats, Indices, Mask
+from noisecert.schemas.column_kinds import Kinds, alike_runs, as_cells
 from noisecert.schemas.fitted_noise import FittedNoise
 from noisecert.schemas.noise_words import NoiseWords
 from noisecert.schemas.plan import Plan
@@ -67,6 +68,8 @@ def certify_chunk(
     every_step = chain(*steps.values(), *part_steps.values())
     is_bounded = any(step.units and bounded_model in step.method.needs for step in every_step)
     noise = NoiseWords(plan.options.noise, model.input_shape).in_full()
+    fitted = plan.fitted_noise(model.description)
+    touched = fitted.touched(x) if fitted.has_still(x) else None
 
     def compute() -> list[Row]:
         rows: list[Row] = []
@@ -77,8 +80,9 @@ def certify_chunk(
                 rows_of = partial(_rows, start=start + at, clean=clean, noise=noise)
                 has_fallen_back = isinstance(batch, UnloweredBatch) and model.description.is_sensitive
                 schedules = _without_proofs(model, plan) if has_fallen_back else (steps, part_steps)
-                rows += rows_with_parts(batch, clean, *schedules, rows_of)
-        return rows
+                own = None if touched is None else touched[at : at + len(batch)]
+                rows += rows_with_parts(batch, clean, *schedules, rows_of, own)
+        return _in_users_terms(rows, plan.column_kinds, x, start) if plan.column_kinds else rows
 
     with full_precision(device):
         return within_memory(compute, device)
@@ -118,34 +122,34 @@ def batches(
             centre = replace(centre, lenient=with_clauses(centre, asked.clauses(replace(clean, is_lenient=True))))
         return centre, clauses, clean
 
-    def as_deployed(places: range) -> AsDeployed:
-        scorer = model._scorer(device)
-        inputs = torch.tensor(x[places.start : places.stop], device=device)
+    def as_deployed(places: range, own: Model) -> AsDeployed:
+        scorer = own._scorer(device)
+        inputs = torch.tensor(readings[places.start : places.stop], device=device)
         return AsDeployed(scorer, centre_at(places.start, inputs, scorer(inputs), CleanValues({}, {}))[0])
 
-    def unlowered(places: range, scale: Tensor) -> UnloweredBatch:
-        scorer, tested = as_deployed(places)
+    def unlowered(places: range, own: Model, scale: Tensor) -> UnloweredBatch:
+        scorer, tested = as_deployed(places, own)
         return UnloweredBatch(tested, plan, noise.law, scorer, scale)
 
-    def lowered(places: range, prepared: Prepared, own_noise: FittedNoise) -> Batch:
-        inputs = torch.tensor(x[places.start : places.stop], device=device)
+    def lowered(places: range, own: Model, prepared: Prepared, own_noise: FittedNoise) -> Batch:
+        inputs = torch.tensor(readings[places.start : places.stop], device=device)
         inner = clean_values(prepared.exact, inputs)
         tested, clauses, clean = centre_at(places.start, inputs, inner.values[prepared.exact.output], inner)
         centre = guarded(prepared, tested, clauses) if is_bounded else tested
-        reference = Reference(model._classifier, clean, own_noise.box)
-        runtime = model._fast_run if device.type == "cpu" else None
-        deployed = as_deployed(places) if model.description.is_sensitive else None
+        reference = Reference(own._classifier, clean, own_noise.box)
+        runtime = own._fast_run if device.type == "cpu" else None
+        deployed = as_deployed(places, own) if model.description.is_sensitive else None
         return Batch(tested, plan, noise.law, prepared, centre, model.description.cost, reference, runtime, deployed)
 
-    # A batch shares its noise sizes, so an input that has sizes of its own is a batch of one.
-    together = 1 if noise.noise.differs_by_input else len(x)
-    for alike in _pieces(range(len(x)), together):
+    readings = noise.readings(x)
+    for alike in _runs(noise, x):
+        own_model = model._holding(x[alike.start], noise.still(x[alike.start]))
         own_noise = noise.of_inputs(start + alike.start)
         scale = own_noise.sizes(x[alike.start])
         if model.description.obstacles:
-            yield alike.start, unlowered(alike, torch.tensor(scale, device=device))
+            yield alike.start, unlowered(alike, own_model, torch.tensor(scale, device=device))
             continue
-        prepared = model._prepared(device, scale)
+        prepared = own_model._prepared(device, scale)
         if noise.law.unmixed and noise.mixing:
             prepared = with_mixing(prepared, noise.mixing)
         rows = max(model.classes, plan.proof_rows(model.description))
@@ -154,14 +158,14 @@ def batches(
         while waiting:
             places = waiting.popleft()
             try:
-                batch: Batch | UnloweredBatch = lowered(places, prepared, own_noise)
+                batch: Batch | UnloweredBatch = lowered(places, own_model, prepared, own_noise)
             except ModelRefusedError:
                 if not (may_fall_back and model.description.is_sensitive):
                     raise
                 if len(places) > 1:
                     waiting.extendleft(reversed(_pieces(places, -(-len(places) // 2))))
                     continue
-                batch = unlowered(places, torch.tensor(scale, device=device))
+                batch = unlowered(places, own_model, torch.tensor(scale, device=device))
             yield places.start, batch
 
 
@@ -169,21 +173,37 @@ def _pieces(places: range, length: int) -> list[range]:
     return [places[at : at + length] for at in range(0, len(places), length)]
 
 
+def _runs(noise: FittedNoise, x: Floats) -> list[range]:
+    """A batch shares its noise sizes, and the constants that its categories and blanks put in the network."""
+    if noise.noise.differs_by_input:
+        return _pieces(range(len(x)), 1)
+    return alike_runs(noise.kinds, x) if noise.kinds else [range(len(x))]
+
+
+def _in_users_terms(rows: list[Row], kinds: Kinds, x: Floats, start: int) -> list[Row]:
+    """Puts each input's own categories and blanks back into its counterexamples."""
+    for row in rows:
+        if (found := row.counterexample) and found.x:
+            row.counterexample = found.model_copy(update={"x": as_cells(kinds, x[row.input - start], found.x)})
+    return rows
+
+
 def _rows(
-    batch: Batch | UnloweredBatch, steps: _Schedule, start: int, clean: Clean, noise: str | None
+    batch: Batch | UnloweredBatch, steps: _Schedule, has_noise: Mask, start: int, clean: Clean, noise: str | None
 ) -> Iterator[Row]:
     options = batch.plan.options
     asked = options.what_must_hold
     words = asked.in_words(Subject(outputs=clean.outputs, has_labels=clean.labels is not None))
     rivals = asked.rivals(clean)
     already_fails = asked.fails(clean, clean.scores) & asked.may_fail_without_noise
-    inputs = np.flatnonzero(~asked.misclassified(clean))
+    misclassified = asked.misclassified(clean)
+    inputs = np.flatnonzero(~misclassified & has_noise)
     answers = _answers(batch, steps, inputs) if len(inputs) else {}
     for index, prediction in enumerate(clean.predictions.tolist()):
         for number, cell in enumerate(batch.plan.cells):
             findings, took = answers.get(number, _Answer({}, 0.0))
             guarantee = _guarantee(cell.method, batch.plan)
-            finding = findings.get(index, _MISCLASSIFIED)
+            finding = findings.get(index, _MISCLASSIFIED if misclassified[index] else NO_NOISE)
             decided = {name: value for name, value in vars(finding).items() if value is not None}
             yield Row(
                 input=start + index,

@@ -9,6 +9,7 @@ from noisecert.errors import NoisecertError
 from noisecert.model import Model
 from noisecert.properties import Clean, Property
 from noisecert.schemas.base import Floats
+from noisecert.schemas.column_kinds import Kinds
 from noisecert.schemas.fitted_noise import FittedNoise
 from noisecert.schemas.request import Noise
 from noisecert.schemas.results import Row
@@ -30,11 +31,13 @@ def find_failure(
     x: Floats | Stream,
     start: int = 0,
     columns: Sequence[str] = (),
+    kinds: Kinds | None = None,
 ) -> Failure | None:
     """Looks for a failing draw at the row that failed most often, with no more draws than that row took.
 
     An input that fails without noise comes last, since its draws show little.
-    `x` are the rows' inputs, from number `start` on. `columns` name their features, if the noise does.
+    `x` are the rows' inputs, from number `start` on. `columns` name their features, if the noise does, and
+    `kinds` are the plan's.
     """
     row = max(of_whole_noise(rows), key=lambda row: (bool(_rate(row)) and not row.already_fails, _rate(row)))
     samples = row.samples or 0
@@ -42,7 +45,7 @@ def find_failure(
     if _rate(row) * draws < 3 or not row.epsilon or x.shape[1] > _MOST_FEATURES or not noise.can_be_drawn:
         return None
     generator = np.random.default_rng(0)
-    fitted = FittedNoise(noise, model.input_shape, columns).of_inputs(row.input)
+    fitted = FittedNoise(noise, model.input_shape, columns, kinds).of_inputs(row.input)
     with suppress(NoisecertError):  # as when the noise overflows; the rows stand without a sample
         label = None if row.label is None else np.array([row.label])
         clean = Clean(model._classifier.scores(x[row.input - start][None]), model.description.outputs, label)
@@ -55,7 +58,7 @@ def find_failure(
                     epsilon=row.epsilon,
                     prediction=row.prediction,
                     changed_to=int(scores[at].argmax()),
-                    noisy=noisy[at].tolist(),
+                    noisy=np.nan_to_num(noisy[at]).tolist(),
                     what_broke=asked.what_broke(clean, scores[[at]]),
                 )
     return None

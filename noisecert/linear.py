@@ -43,6 +43,7 @@ class LinearBounds:
     """Each offset has the shape `[inputs, classes]`."""
     b_U: Floats = field(repr=False)
     inputs: Floats = field(repr=False)
+    """A table's words are numbered here, and its blanks are 0. Their slopes are 0: they act through the offsets."""
     results: list[BoundsRow] = field(repr=False)
 
     @property
@@ -95,7 +96,7 @@ def bound_chunk(model: Model, plan: Plan, start: int, x: Floats, device: torch.d
         for index, prediction in enumerate(predictions.tolist())
     ]
     lower, upper = slopes.reshape(*offsets.shape, *model.input_shape)
-    return LinearBounds(lower, upper, offsets[0], offsets[1], x.reshape(-1, *model.input_shape), rows)
+    return LinearBounds(lower, upper, offsets[0], offsets[1], np.nan_to_num(x).reshape(-1, *model.input_shape), rows)
 
 
 def _enclose(batch: Batch, sign: float) -> Iterator[tuple[Floats, Floats]]:

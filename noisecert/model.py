@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from noisecert.bounds.prepared import Prepared, prepare
-from noisecert.errors import InvalidRequestError
+from noisecert.errors import InvalidRequestError, ModelRefusedError
 from noisecert.methods import methods_for
 from noisecert.network.cost import estimate_cost, guess_cost
 from noisecert.network.graph import Network
@@ -24,7 +24,8 @@ from noisecert.readers.data.frames import as_dataset
 from noisecert.readers.files import FilePath, file_name, read_file, read_model_file
 from noisecert.readers.formats import data_names, read_model, read_module
 from noisecert.readers.source import Source, UnboundableError
-from noisecert.schemas.base import Floats, Indices
+from noisecert.schemas.base import Floats, Indices, Mask
+from noisecert.schemas.column_kinds import Kinds, are_readings
 from noisecert.schemas.limits import MAX_FILE_BYTES
 from noisecert.schemas.model import READER_VERSION, Cost, ModelDescription, ModelOptions
 
@@ -58,7 +59,7 @@ class Model:
         notes = self._classifier.notes
         obstacles = None
         try:
-            self._network = self._classifier.lower()
+            self._network = _for_any_input(self._classifier, source.meaning.column_kinds).lower()
         except UnboundableError as error:
             obstacles = str(error)
             notes.append(f"Only monte-carlo and rare-event can run on it. Bounds cannot pass {obstacles}.")
@@ -80,8 +81,12 @@ class Model:
             has_slope_limits=has_slope_limits,
             is_sensitive=self._network is not None and self._network.is_sensitive,
             reader_version=READER_VERSION,
+            column_kinds=source.meaning.column_kinds,
         )
         return_freed_memory(self.neurons)
+        self._start_caches()
+
+    def _start_caches(self) -> None:
         self._copies: dict[torch.device, tuple[Network, Network]] = {}
         self._scorer = cache(self._classifier.scorer)
         self._fast_run = cache(self._classifier.fast_run)
@@ -136,6 +141,20 @@ class Model:
             gives = "1 output" if outputs.count == 1 else f"{outputs.count} outputs"
         return f"<Model {list(self.input_shape)} → {gives}, {self.neurons} neurons>"
 
+    @torch.inference_mode(False)
+    def _holding(self, x: Floats, is_still: Mask) -> "Model":
+        """Gives the model as a function of one flat input's readings alone. The marked features keep their values."""
+        if not is_still.any():
+            return self
+        own = copy.copy(self)
+        own._classifier = self._classifier.holding(x, is_still)
+        try:
+            own._network = None if self.description.obstacles else own._classifier.lower()
+        except UnboundableError as error:
+            raise ModelRefusedError(f"with one input's categories and blanks, bounds cannot pass {error}") from None
+        own._start_caches()
+        return own
+
     def _prepared(self, device: torch.device, scale: Floats) -> Prepared:
         return self._prepare(device, scale.tobytes())
 
@@ -167,6 +186,13 @@ def load(model: ModelSource, *, data: Sequence[FilePath] | None = None, **option
         data = [path for name in data_names(content) if (path := Path(model).with_name(name)).is_file()]
     name = None if isinstance(model, bytes) else file_name(model)
     return Model(content, parsed, dict(map(read_file, data or [])), allow_torchscript=True, name=name)
+
+
+def _for_any_input(classifier: Classifier, kinds: Kinds | None) -> Classifier:
+    """Gives a model that can be lowered. Its categories change only its constants, so any will show its shape."""
+    if not kinds or (is_reading := are_readings(kinds)).all():
+        return classifier
+    return classifier.holding(np.array([next(iter(kind.numbers), 0.0) for kind in kinds]), ~is_reading)
 
 
 def _sha256(content: bytes) -> str:

@@ -9,9 +9,10 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from noisecert.schemas.base import Floats
+from noisecert.schemas.column_kinds import ColumnKind, Kinds, are_still
 from noisecert.schemas.inputs import without_ones
 from noisecert.schemas.samples import Preview
-from noisecert.schemas.wording import feature_name
+from noisecert.schemas.wording import feature_name, short
 
 _MOST_CLASSES, _COLUMNS = 20, 5
 _TILE, _GAP, _CAPTION = 168, 8, 18  # pixels
@@ -19,8 +20,15 @@ _POSITIVE, _NEGATIVE = np.array([200, 30, 40]), np.array([30, 90, 200])
 _LEAST_SIDE, _MOST_SIDE, _MOST_VALUES = 8, 192, 12
 
 
-def preview(clean: Floats, noisy: Floats, shape: list[int], columns: Sequence[str] = ()) -> Preview:
+def preview(
+    clean: Floats, noisy: Floats, shape: list[int], columns: Sequence[str] = (), kinds: Kinds | None = None
+) -> Preview:
     """Both pictures have the clean input's range of brightness."""
+    if kinds and (still := are_still(kinds, clean)).any():
+        held = {place: _held(kinds[place], clean[place]) for place in np.flatnonzero(still[:_MOST_VALUES]).tolist()}
+        shown = preview(np.where(still, 0.0, clean), np.where(still, 0.0, noisy), shape, columns)
+        readings = [0.0] if still.all() else clean[~still].tolist()
+        return shown.model_copy(update={"held": held, "pictures": None, "range": [min(readings), max(readings)]})
     low, high = float(clean.min()), float(clean.max())
     first, second = (_planes((each.reshape(shape) - low) / (high - low or 1)) for each in (clean, noisy))
     return Preview(
@@ -30,6 +38,12 @@ def preview(clean: Floats, noisy: Floats, shape: list[int], columns: Sequence[st
         range=[low, high],
         names=[feature_name(number, columns) for number in range(min(len(clean), _MOST_VALUES))],
     )
+
+
+def _held(kind: ColumnKind, value: float) -> str:
+    if (cell := kind.cell(value)) is None:
+        return "(not used)" if kind.role == "unused" else "(blank)"
+    return short(cell) if isinstance(cell, str) else f"{cell:.15g}"
 
 
 def _data_url(planes: Floats) -> str:

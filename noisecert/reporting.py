@@ -30,6 +30,9 @@ def html_report(report: Report, model: Model | ModelSource, inputs: Any, *, name
         subject = subject.model_copy(update={"model_name": name})
     noise = report.request.noise.by_position(data.columns or model.description.features or ())
     asked = report.request.what_must_hold
+    failure = (
+        None if report.overall else find_failure(model, noise, asked, report.results, data.inputs, kinds=data.kinds)
+    )
     evidence = Evidence(
         name=subject.model_name or model.name or "the model",
         model=model.description,
@@ -42,9 +45,10 @@ def html_report(report: Report, model: Model | ModelSource, inputs: Any, *, name
         rows=report.results,
         input_at=lambda number: data.inputs[number],
         overall=report.overall,
-        failure=None if report.overall else find_failure(model, noise, asked, report.results, data.inputs),
+        failure=failure,
         notes=report.notes,
         classes=data.classes,
         subject=subject,
+        kinds=data.kinds,
     )
     return render(evidence)

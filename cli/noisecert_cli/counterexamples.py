@@ -1,11 +1,13 @@
 """`--counterexamples`: the points that refute rows, as one `.npz` file."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from noisecert.errors import InvalidRequestError
 from noisecert.refuting.effort import seeks_counterexamples
+from noisecert.schemas.column_kinds import as_numbers
 from noisecert.schemas.results import Report
 from noisecert.schemas.wording import counted
 from noisecert_cli.commands.flags import check_writable
@@ -30,13 +32,18 @@ def write_counterexamples(report: Report, path: Path) -> str:
         )
     found = [(number, row, row.counterexample) for number, row in enumerate(report.results) if row.counterexample]
     shape = (report.subject and report.subject.input_shape) or [-1]
+    points = [point.x or [] for _, _, point in found]
+    texts: dict[str, Any] = {}
+    if not all(isinstance(cell, float) for point in points for cell in point):
+        texts["cells"] = np.array([["" if cell is None else str(cell) for cell in point] for point in points])
     with path.open("wb") as file:
         np.savez(
             file,
-            x=np.array([point.x for _, _, point in found]).reshape(len(found), *shape),
+            x=np.array([as_numbers(point) for point in points]).reshape(len(found), *shape),
             outputs=np.array([point.outputs for _, _, point in found]),
             input=np.array([row.input for _, row, _ in found], np.int64),
             epsilon=np.array([row.epsilon for _, row, _ in found]),
             row=np.array([number for number, _, _ in found], np.int64),
+            **texts,
         )
     return f"{path} holds {counted(len(found), 'counterexample', 'counterexamples')}"

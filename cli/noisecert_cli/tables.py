@@ -50,7 +50,7 @@ def print_model(model: ModelDescription) -> None:
 
 def print_inputs(dataset: "Dataset") -> None:
     labels = "without" if dataset.labels is None else "with"
-    lowest, highest = dataset.inputs.span()
+    lowest, highest = dataset.span()
     _console().print(f"\n{len(dataset.inputs):,} inputs from {lowest:g} to {highest:g}, {labels} labels.")
     print_notes(dataset.notes)
 

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from noisecert.errors import InvalidRequestError, ModelRefusedError
-from noisecert.readers.data import Dataset
 from noisecert.readers.data.folders import zip_folder
-from noisecert.readers.data.frames import is_frame, read_frame
+from noisecert.readers.data.frames import without_model
 from noisecert.readers.data.labels import distinct_labels, is_class_number
 from noisecert.readers.data.one_hot import as_one_hot
 from noisecert.readers.data.packing import pack
@@ -62,7 +61,7 @@ def input_files(paths: FilePath | Sequence[FilePath]) -> Iterator[Sequence[File 
 
 def array_file(inputs: Any, labels: Any) -> File:
     """Packs an array or a DataFrame. Its labels may be words."""
-    data = read_frame(inputs) if is_frame(inputs) else Dataset(inputs)
+    data = without_model(inputs)
     if labels is None:
         return pack(data, None)
     try:

@@ -10,6 +10,7 @@ from noisecert.readers.data.dataset import folded, some
 from noisecert.readers.data.fitting import fields_by_position
 from noisecert.readers.data.order import find_places
 from noisecert.readers.data.own_labels import label_key
+from noisecert.schemas.column_kinds import as_identifier
 from noisecert.schemas.estimate import Estimate
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.request import CertifyOptions
@@ -119,4 +120,4 @@ def _difference(old: list[str], new: list[str], old_keys: Sequence[object], new_
 
 
 def _folded(names: Sequence[str]) -> list[str]:
-    return [folded(name) for name in names]
+    return [as_identifier(folded(name)) for name in names]

@@ -28,7 +28,8 @@ def warnings(comparison: "Comparison") -> list[str]:
     old, new = (report.subject or Subject() for report in (comparison.old, comparison.new))
     found = list(_doubts(comparison))
     for age, own, other in zip(AGES, (old, new), (new, old), strict=True):
-        found += (each if each in other.warnings else f"For the {age} model: {each}" for each in own.warnings)
+        said, shared = ([*subject.warnings, *(subject.caveats or ())] for subject in (own, other))
+        found += (each if each in shared else f"For the {age} model: {each}" for each in said)
     return list(dict.fromkeys(found))
 
 

@@ -58,7 +58,7 @@ class _Chunk:
         self._sizes = sizes(plan.options)
         self._noise = plan.fitted_noise(description)
         self._stream = Stream(plan.options.seed, PILOT + 1)
-        self._runtimes = open_runtimes(model, device)
+        self._runtimes = open_runtimes(model, device, has_still=self._noise.has_still(x))
         self._precision = np.float32 if self._runtimes.exact else np.float64
         self._judge = Judge(plan.options.what_must_hold, model._classifier, labels is not None)
         numbers = self._noise.effects.width + description.classes
@@ -131,7 +131,7 @@ class _Chunk:
         """Gives these rows' noisy inputs in float64."""
         x = self._x[owners[rows]]
         scale = self._noise.of_inputs(self._start + owners[rows]).sizes(x)
-        return np.asarray(self._noise.effects.noisy(unscaled[rows], x, epsilon * scale))
+        return self._noise.applied(unscaled[rows], x, epsilon * scale)
 
     def _in_float32(self, unscaled: Numbers, x: Numbers, size: Floats) -> Numbers:
         """Gives the same inputs more quickly, for noise that is only added and clipped."""

@@ -40,8 +40,11 @@ class Runtimes(NamedTuple):
         return bool((np.abs(quick - exact) > _CHECKED_SHARE_OF_DOUBT * self.doubt(quick)).any())
 
 
-def open_runtimes(model: Model, device: torch.device) -> Runtimes:
+def open_runtimes(model: Model, device: torch.device, has_still: bool = False) -> Runtimes:
+    """A lowered network is for one input's categories and blanks, so with any of those the model itself is run."""
     usual_size = model._classifier._usual_size
+    if has_still:
+        return Runtimes(lambda x: model._classifier.scores(x.astype(float)), None, usual_size, threads=1)
     if model.description.obstacles or model.description.is_sensitive:
         return Runtimes(_on_arrays(model._scorer(device), device, torch.float64), None, usual_size, threads=1)
     exact, fast = model._networks(device)

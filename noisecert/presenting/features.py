@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from noisecert.schemas.base import Indices
+from noisecert.schemas.column_kinds import Kinds, are_readings
 from noisecert.schemas.inputs import per_feature
 from noisecert.schemas.limits import LARGEST_MAGNITUDE
 from noisecert.schemas.noise import Noise
@@ -23,13 +24,15 @@ class Excerpt(NamedTuple):
     caption: str
 
 
-def excerpts(noise: Noise, shape: Sequence[int], columns: Sequence[str]) -> list[Excerpt]:
+def excerpts(noise: Noise, shape: Sequence[int], columns: Sequence[str], kinds: Kinds | None = None) -> list[Excerpt]:
     """Gives the tables that have anything to show. `noise` has lists in place of column names."""
-    return [each for each in (_features(noise, shape, columns), _pairs(noise.correlation, columns)) if each]
+    still = np.flatnonzero(~are_readings(kinds or ()))
+    found = (_features(noise, shape, columns, still), _pairs(noise.correlation, columns, still))
+    return [each for each in found if each]
 
 
-def _features(noise: Noise, shape: Sequence[int], columns: Sequence[str]) -> Excerpt | None:
-    """Features that have the same noise share a line."""
+def _features(noise: Noise, shape: Sequence[int], columns: Sequence[str], still: Indices) -> Excerpt | None:
+    """Features that have the same noise share a line. Those that are `still` have none."""
     low, high = noise.clip or (None, None)
     fields = {
         "scale": noise.scale,
@@ -44,6 +47,7 @@ def _features(noise: Noise, shape: Sequence[int], columns: Sequence[str]) -> Exc
     if not any(np.ptp(values) for values in given.values()):
         return None
     matrix = np.stack(list(given.values()), 1)
+    matrix[still] = [LARGEST_MAGNITUDE if name.endswith("limit") else 0.0 for name in given]
     _, firsts, kinds = np.unique(matrix, axis=0, return_index=True, return_inverse=True)
     lines = [
         [_names(np.flatnonzero(kinds == kind), columns), *map(_cell, given, matrix[firsts[kind]])]
@@ -55,10 +59,12 @@ def _features(noise: Noise, shape: Sequence[int], columns: Sequence[str]) -> Exc
     return Excerpt(Table(["feature", *given], lines), caption)
 
 
-def _pairs(correlation: Any, columns: Sequence[str]) -> Excerpt | None:
+def _pairs(correlation: Any, columns: Sequence[str], still: Indices) -> Excerpt | None:
     if not isinstance(correlation, list):
         return None
     upper = np.triu(correlation, 1)
+    upper[still] = 0
+    upper[:, still] = 0
     rows, others = np.nonzero(upper)
     values = upper[rows, others]
     lines = [

@@ -18,6 +18,7 @@ from noisecert.schemas import counterexample, grounds, tables, wording
 from noisecert.schemas.base import Floats
 from noisecert.schemas.breakdown.ranking import Ranking
 from noisecert.schemas.breakdown.tables import ranking_tables
+from noisecert.schemas.column_kinds import Kinds, as_numbers
 from noisecert.schemas.findings import finding
 from noisecert.schemas.findings.overall import overall_finding
 from noisecert.schemas.fitted_noise import FittedNoise
@@ -60,6 +61,8 @@ class Evidence:
     rankings: Sequence[Ranking] | None = None
     counterexample_at: Callable[[int, Row], counterexample.WholeCounterexample] | None = None
     """Fetches the counterexample of the row with this number, where stored rows leave a large one out."""
+    kinds: Kinds | None = None
+    """What each column of a table is, as the inputs were fitted to the model."""
 
 
 def render(evidence: Evidence) -> str:
@@ -75,7 +78,7 @@ def render(evidence: Evidence) -> str:
     methods = dict.fromkeys(name for entry in summary for name in (entry.method, *entry.via))
     explanations = grounds.explanations()
     planned = evidence.noise or request.noise
-    noise = FittedNoise(planned, shape) if planned.can_be_drawn else None
+    noise = FittedNoise(planned, shape, kinds=evidence.kinds) if planned.can_be_drawn else None
     words = NoiseWords(planned, shape)
     columns = subject.columns
     ranked = ranking_tables(evidence.rankings, request)
@@ -90,9 +93,8 @@ def render(evidence: Evidence) -> str:
     def sample(row: Row) -> Preview:
         x = evidence.input_at(row.input)
         generator = np.random.default_rng(row.input)
-        return preview(
-            x, noise.of_inputs(row.input).noisy(x, row.epsilon or 0, generator)[0] if noise else x, shape, columns
-        )
+        noisy = noise.of_inputs(row.input).noisy(x, row.epsilon or 0, generator)[0] if noise else x
+        return _beside(evidence, row.input, noisy, columns)
 
     context: dict[str, Any] = {
         **vars(evidence),
@@ -102,7 +104,7 @@ def render(evidence: Evidence) -> str:
         "event": event,
         "caveat": request.what_must_hold.caveat,
         "noise_words": words,
-        "excerpts": excerpts(planned, shape, columns),
+        "excerpts": excerpts(planned, shape, columns, evidence.kinds),
         "methods": {name: explanations.get(name, "This version of noisecert does not have it.") for name in methods},
         "grounds": grounds,
         "units": units(subject.input_options, found.best.epsilon or found.best.median_radius, words.epsilon_has_units),
@@ -113,7 +115,7 @@ def render(evidence: Evidence) -> str:
         "weakest": [(row, sample(row)) for row in found.weakest],
         "ranking_tables": [(each, ranking_plot(each.ranking, words.axis_label())) for each in ranked],
         "shows_noise": noise is not None,
-        "failing": failure and preview(evidence.input_at(failure.input), np.array(failure.noisy), shape, columns),
+        "failing": failure and _beside(evidence, failure.input, np.array(failure.noisy), columns),
         "counterexamples": list(_counterexamples(evidence, found.refuted, columns)),
         "class_name": class_name,
         "as_json": as_json,
@@ -123,6 +125,11 @@ def render(evidence: Evidence) -> str:
     return templates.get_template("report.html").render(context)
 
 
+def _beside(evidence: Evidence, number: int, moved: Floats, columns: Sequence[str]) -> Preview:
+    """Shows a point beside the clean input with this number."""
+    return preview(evidence.input_at(number), moved, evidence.model.input_shape, columns, evidence.kinds)
+
+
 def _counterexamples(
     evidence: Evidence, refuted: Mapping[int, Row], columns: Sequence[str]
 ) -> Iterator[tuple[Row, Preview, str]]:
@@ -130,7 +137,7 @@ def _counterexamples(
     for number, row in refuted.items():
         found = evidence.counterexample_at(number, row) if evidence.counterexample_at else row.counterexample
         if found and found.x:  # A report that was read back from JSON lacks a large one.
-            shown = preview(evidence.input_at(row.input), np.array(found.x), evidence.model.input_shape, columns)
+            shown = _beside(evidence, row.input, as_numbers(found.x), columns)
             yield row, shown, counterexample.in_words(found)
 
 
@@ -147,7 +154,7 @@ def _render_overall(evidence: Evidence, overall: Sequence[Overall]) -> str:
         "event": event,
         "caveat": request.what_must_hold.caveat,
         "noise_words": words,
-        "excerpts": excerpts(planned, evidence.model.input_shape, subject.columns),
+        "excerpts": excerpts(planned, evidence.model.input_shape, subject.columns, evidence.kinds),
         "units": units(subject.input_options, max(entry.epsilon for entry in overall), words.epsilon_has_units),
         "inputs": inputs_of(subject, overall[0].inputs),
         "has_labels": any(entry.measure == "error" for entry in overall),

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from noisecert.schemas.column_kinds import NOTHING_TESTED
+
 if TYPE_CHECKING:
     from noisecert.schemas.counterexample import Counterexample
     from noisecert.schemas.rows import Guarantee, Status
@@ -48,6 +50,7 @@ TOO_CLOSE_TO_FAILING = Finding(
     reason="the outputs are so near to breaking the property, or so large, that float32 rounding alone could break it",
 )
 ALREADY_FAILS = Finding("unknown", reason="the input fails without any noise")
+NO_NOISE = Finding("unknown", reason=NOTHING_TESTED)
 TOO_ROUGH = Finding(
     "unknown",
     reason="noise this large overflows float32, or cancels inside the network so that rounding could hide a failure; "

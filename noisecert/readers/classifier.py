@@ -3,6 +3,10 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Self
 
 import numpy as np
 import torch
@@ -16,11 +20,12 @@ from noisecert.readers.heads import CLASS_POSITIONS
 from noisecert.readers.meaning import dividing, find_scaler, subtracting
 from noisecert.readers.mismatch import Prober, first_difference
 from noisecert.readers.source import FastRun, Source, UnboundableError
-from noisecert.schemas.base import Floats
+from noisecert.schemas.base import Floats, Mask
 from noisecert.schemas.inputs import per_feature
 from noisecert.schemas.limits import MAX_PRODUCTS
 from noisecert.schemas.model import ModelOptions, Normalize
 from noisecert.schemas.subject import Outputs
+from noisecert.schemas.wording import listed_names
 
 TOLERANCE = 1e-4
 """How far the two may differ, as a share of the largest score."""
@@ -38,6 +43,7 @@ class Classifier:
         normalize = options.normalize or Normalize()
         self._mean = per_feature("normalize.mean", normalize.mean, source.input_shape)
         self._std = per_feature("normalize.std", normalize.std, source.input_shape)
+        _check_only_readings_change(source, self._mean, self._std)
         if source.decision == "argmax" and options.decision == "argmin":
             raise ModelRefusedError("the model ends in ArgMax, which contradicts the option decision=argmin")
         self.sign = -1.0 if "argmin" in (source.decision, options.decision) else 1.0
@@ -63,6 +69,24 @@ class Classifier:
     def scores(self, x: Floats) -> Floats:
         """Gives the scores of flat inputs, as the reference runtime computes them."""
         return self._oriented(torch.from_numpy(np.array(self._raw_scores(x), np.float64))).numpy()
+
+    def holding(self, x: Floats, is_still: Mask) -> Self:
+        """Gives the model with the marked features as they are in this flat input, whatever it is given there.
+
+        So no part of a noise can act on a category or a blank, in any method.
+        """
+        source = self._source
+        assert source.trace_holding
+        held = (x - self._mean) / self._std
+        own = copy(self)
+        own._source = replace(
+            source,
+            run=lambda noisy: source.run(np.where(is_still, held, noisy)),
+            trace=partial(source.trace_holding, held, is_still),
+            fast=lambda: None,
+            on_device=lambda _: None,
+        )
+        return own
 
     def scorer(self, device: torch.device) -> Callable[[Tensor], Tensor]:
         """`scores` for tensors on a device. It computes there if the model can go there and gives the same scores."""
@@ -279,6 +303,15 @@ class Classifier:
     def _cut(self, threshold: float | None) -> float:
         """Gives the threshold or its default, in the units of the file's own output."""
         return (0.5 if self._source.ends_in_sigmoid else 0.0) if threshold is None else threshold
+
+
+def _check_only_readings_change(source: Source, mean: Floats, std: Floats) -> None:
+    for place, kind in enumerate(source.meaning.column_kinds or ()):
+        if (kind.role == "category" or kind.blank_numbers) and (mean[place], std[place]) != (0, 1):
+            raise ModelRefusedError(
+                f"the option normalize would change {listed_names([place], source.meaning.features or ())}, where "
+                "the model looks for exact values; give a mean of 0 and a std of 1 there"
+            )
 
 
 def _probes(size: int) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from noisecert.errors import ModelRefusedError
 from noisecert.schemas.base import Floats
+from noisecert.schemas.column_kinds import ColumnKind
 from noisecert.schemas.inputs import without_ones
 from noisecert.schemas.model import InputLimits, Scaler
 
@@ -27,6 +28,7 @@ class Meaning:
     why_no_classes: str | None = None
     """Any other reason why its outputs give no class, unless a threshold cuts a single one."""
     features: list[str] | None = None
+    column_kinds: list[ColumnKind] | None = None
     scalings: list[Scaling] = field(default_factory=list)
     """The steps of that kind that it begins with."""
     input_limits: InputLimits | None = None

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from noisecert.network.builder import Builder, Shape, Traced
 from noisecert.readers.meaning import Meaning
-from noisecert.schemas.base import Floats
+from noisecert.schemas.base import Floats, Mask
 from noisecert.schemas.subject import Head
 
 
@@ -58,6 +58,8 @@ class Source:
     fast: Callable[[], FastRun | None] = lambda: None
     work: Callable[[], int | None] = lambda: None
     """Counts the multiply-adds of running one input, if the reader can do that without lowering the model."""
+    trace_holding: Callable[[Floats, Mask, Builder, Traced], Traced] | None = None
+    """For a model with `column_kinds`: `trace`, with the marked features always as they are in this flat input."""
     head: Head = "plain"
     """How the file's chosen output follows from what `run` gives."""
     intermediates: Callable[[Builder, Traced, Floats], Mapping[Hashable, Intermediate]] = lambda builder, x, row: {}

@@ -1,8 +1,11 @@
 """A point at which the model's own runtime breaks the property."""
 
+from collections.abc import Sequence
+
 from pydantic import field_serializer
 
 from noisecert.schemas.base import Record
+from noisecert.schemas.column_kinds import Cell
 
 MOST_INLINE_NUMBERS = 100
 
@@ -13,13 +16,13 @@ class Counterexample(Record):
     `GET /jobs/{id}/results/{row}/counterexample` gives it whole.
     """
 
-    x: list[float] | None
-    """The input, in the model's flat order."""
+    x: list[Cell] | None
+    """The input, in the model's flat order. A table's words are as they came, and its blanks are null."""
     outputs: list[float] | None
     """What the model's runtime gives for it."""
 
     @field_serializer("x", "outputs", when_used="json")
-    def _leave_out_long_lists(self, numbers: list[float] | None) -> list[float] | None:
+    def _leave_out_long_lists(self, numbers: list[Cell] | None) -> list[Cell] | None:
         return None if _is_long(numbers) else numbers
 
     @property
@@ -34,8 +37,8 @@ class Counterexample(Record):
 class WholeCounterexample(Record):
     """A counterexample of any size."""
 
-    x: list[float]
-    """The input, in the model's flat order."""
+    x: list[Cell]
+    """The input, in the model's flat order. A table's words are as they came, and its blanks are null."""
     outputs: list[float]
     """What the model's runtime gives for it."""
 
@@ -51,5 +54,5 @@ def in_words(found: Counterexample | WholeCounterexample) -> str:
     return f"{point} Its outputs are [{', '.join(f'{each:.9g}' for each in found.outputs)}]."
 
 
-def _is_long(numbers: list[float] | None) -> bool:
+def _is_long(numbers: Sequence[Cell] | None) -> bool:
     return numbers is not None and len(numbers) > MOST_INLINE_NUMBERS

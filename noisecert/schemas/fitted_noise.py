@@ -21,9 +21,11 @@ from noisecert.noise.law import Law
 from noisecert.noise.measured import LEAST_PILOT
 from noisecert.noise.mixing import EqualMixing, Mixing
 from noisecert.schemas.base import Floats, Indices, Mask
+from noisecert.schemas.column_kinds import Kinds, are_still
 from noisecert.schemas.correlations import blur_mixing, correlation_mixing
 from noisecert.schemas.inputs import as_stream, check_within, clip_limits, per_feature
 from noisecert.schemas.limits import LARGEST_MAGNITUDE
+from noisecert.schemas.still_noise import refuse_noise_on_categories, with_zero_residuals
 from noisecert.schemas.streams import Stream
 
 if TYPE_CHECKING:
@@ -35,8 +37,15 @@ _SOME_INPUTS = 256
 class FittedNoise:
     """Raises `InvalidRequestError` if the noise does not fit. `columns` are the names of the model's features."""
 
-    def __init__(self, noise: Noise, shape: Sequence[int], columns: Sequence[str] = ()) -> None:
-        self.noise = noise = noise.by_position(columns).fitting_residuals(shape, columns)
+    def __init__(
+        self, noise: Noise, shape: Sequence[int], columns: Sequence[str] = (), kinds: Kinds | None = None
+    ) -> None:
+        """With a table's `kinds`, its categories and blanks have a size of 0, and `noisy` leaves them as they are."""
+        asked = with_zero_residuals(noise, kinds, columns) if kinds else noise
+        self.noise = noise = asked.by_position(columns).fitting_residuals(shape, columns)
+        self.kinds = kinds
+        if kinds:
+            refuse_noise_on_categories(asked, noise, kinds, columns)
         self.features = math.prod(shape)
         self._shape = shape
         self._scale = self._spread("scale", noise.scale)
@@ -75,15 +84,57 @@ class FittedNoise:
         """Refuses inputs that lie outside the limits, or whose own noise would be too large for float32."""
         if self.noise.boxes and not np.array_equal(inputs[:], self.noise.boxes.centres()):
             raise InvalidRequestError("noise.boxes: the inputs must be the boxes' centres, one for each box")
+        if self.kinds and self.has_still(inputs):
+            if not self.touched(inputs[:]).any():
+                raise InvalidRequestError(
+                    "noise: it would change nothing, since each value that it is on is a category, a blank, "
+                    "or in a column that the model does not use"
+                )
+            inputs = self.readings(inputs[:])
         if self.limits:
             check_within(inputs, *self.limits)
         if self.noise.follows_the_input:
             largest = np.abs(as_stream(inputs).extremes()).max(0)
-            if self.sizes(largest).max() > LARGEST_MAGNITUDE:
+            if self._sizes(largest).max() > LARGEST_MAGNITUDE:
                 raise InvalidRequestError(f"noise: a feature's size is past the limit of {LARGEST_MAGNITUDE:g}")
+
+    def has_still(self, inputs: Floats | Stream) -> bool:
+        """Whether any of the inputs has a value that carries no noise for being a category or a blank."""
+        return bool(self.kinds) and any(self.still(block).any() for block in as_stream(inputs).blocks())
+
+    def still(self, x: Floats) -> Mask:
+        """Marks the categories and the blanks of flat inputs."""
+        return are_still(self.kinds, x) if self.kinds else np.zeros(x.shape, bool)
+
+    def readings(self, x: Floats) -> Floats:
+        """Gives flat inputs with a number that is within the limits in place of each category and blank."""
+        return np.where(self.still(x), np.clip(0, *self.limits) if self.limits else 0.0, x) if self.kinds else x
+
+    def touched(self, x: Floats) -> Mask:
+        """Marks the values of the request's inputs that the noise can change."""
+        return self.can_change(self.of_inputs(np.arange(len(x))).sizes(x)) & ~self.still(x)
+
+    def can_change(self, sizes: Floats) -> Mask:
+        """Says whether any part of the noise acts on features that have these sizes."""
+        is_noisy: Mask = sizes > 0
+        if residuals := self.noise.residuals:
+            is_noisy &= residuals.values.any(0)
+        if self.effects.rates is not None:
+            is_noisy |= self.effects.rates > 0
+        if self.effects.steps:
+            is_noisy |= self.effects.steps.like(np.empty(0)) > 0
+        return is_noisy
+
+    def applied(self, draws: Any, x: Floats, size: Floats) -> Floats:
+        """Gives the noisy inputs that these draws make of one flat input, or of one each."""
+        noisy = np.asarray(self.effects.noisy(draws, x, size))
+        return np.where(self.still(x), x, noisy) if self.kinds else noisy
 
     def sizes(self, x: Floats) -> Floats:
         """Gives what epsilon is multiplied by at each feature of this flat input."""
+        return np.where(self.still(x), 0.0, self._sizes(x)) if self.kinds else self._sizes(x)
+
+    def _sizes(self, x: Floats) -> Floats:
         if self._half_widths is not None:
             return np.asarray(self._scale * self._half_widths[self._numbers])
         if not self.noise.follows_the_input:
@@ -92,13 +143,15 @@ class FittedNoise:
 
     def has_size(self, inputs: Floats | Stream) -> Mask:
         """Says for each feature whether its size is above 0 in any of the inputs."""
+        if self.has_still(inputs):
+            return np.asarray((self.of_inputs(np.arange(len(inputs))).sizes(inputs[:]) > 0).any(0))
         largest = np.abs(as_stream(inputs).extremes()).max(0) if self.noise.follows_the_input else self._scale
         numbers = np.arange(len(inputs) if self.noise.boxes else 1)
-        return np.asarray(np.atleast_2d(self.of_inputs(numbers).sizes(largest)).max(0) > 0)
+        return np.asarray(np.atleast_2d(self.of_inputs(numbers)._sizes(largest)).max(0) > 0)
 
     def small_size(self, inputs: Floats | Stream, seed: int) -> float:
         """Gives the size of a feature that is disturbed little, which sets how far a search for a radius goes."""
-        some = inputs[: _SOME_INPUTS if self.noise.differs_by_input else 1]
+        some = inputs[: _SOME_INPUTS if self.noise.differs_by_input or self.kinds else 1]
         sizes = self.of_inputs(np.arange(len(some))).sizes(some)
         if self.law.finite_draws:  # The search may end at its ceiling, so no row that confirms may help to set it.
             draws = np.empty((LEAST_PILOT, self.effects.width), np.float32)
@@ -113,7 +166,7 @@ class FittedNoise:
         """Gives `count` noisy copies of one flat input, to be looked at."""
         draws = np.empty((count, self.effects.width), np.float32)
         self.law.fill(draws.reshape(-1), RandomBits(int(generator.integers(2**63)), phase=0), 0)
-        return np.asarray(self.effects.noisy(draws, x, epsilon * self.sizes(x)))
+        return self.applied(draws, x, epsilon * self.sizes(x))
 
     @property
     def _numbers(self) -> int | Indices:

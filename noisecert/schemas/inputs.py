@@ -34,7 +34,7 @@ def check_inputs(inputs: Any, input_shape: Sequence[int]) -> Floats:
     return check_stream(inputs, input_shape).whole()
 
 
-def check_stream(inputs: Any, input_shape: Sequence[int]) -> Stream:
+def check_stream(inputs: Any, input_shape: Sequence[int], may_be_blank: bool = False) -> Stream:
     """Gives the inputs as one flat row each. Axes of length 1 may differ from the model's; no others may."""
     stream = as_stream(inputs)
     size = math.prod(input_shape)
@@ -49,7 +49,7 @@ def check_stream(inputs: Any, input_shape: Sequence[int]) -> Stream:
     flat = stream.reshaped(size)
     if len(flat) > MAX_INPUTS:
         raise TooLargeError(f"inputs: {len(flat):,} is past the limit of {MAX_INPUTS:,}; split the job")
-    if found := flat.find_outside(-LARGEST_MAGNITUDE, LARGEST_MAGNITUDE):
+    if found := flat.find_outside(-LARGEST_MAGNITUDE, LARGEST_MAGNITUDE, skips_nan=may_be_blank):
         value = "NaN" if math.isnan(found.value) else f"{found.value:g}"
         raise InvalidRequestError(
             f"inputs: input {found.input} holds {value} at feature {found.feature}; "

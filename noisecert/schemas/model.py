@@ -8,11 +8,12 @@ from pydantic import BeforeValidator, PositiveInt, computed_field, field_seriali
 
 from noisecert.methods import methods_for
 from noisecert.schemas.architecture import Architecture
-from noisecert.schemas.base import NumberOrArray, Record, Strict, as_list
+from noisecert.schemas.base import WHEN_SET, NumberOrArray, Record, Strict, as_list
+from noisecert.schemas.column_kinds import ColumnKind
 from noisecert.schemas.released import is_released_method
 from noisecert.schemas.subject import Outputs
 
-READER_VERSION = 1
+READER_VERSION = 2
 """Raise it when more operators can be bounded. A server then reads again the models that it could only sample."""
 
 
@@ -96,6 +97,8 @@ class ModelDescription(Record):
     """The names of its input's columns, if the file has them."""
     scaler: Scaler | None = None
     input_limits: InputLimits | None = None
+    column_kinds: Annotated[list[ColumnKind] | None, WHEN_SET] = None
+    """What it takes in each column, if it has an input for each, or takes categories or blanks."""
     has_slope_limits: bool = True
     """False if it is bounded, but has a step whose slope has no known limits, such as a product."""
     is_sensitive: bool = False
@@ -133,6 +136,7 @@ class StoredModel(Record):
     features: list[str] | None = None
     scaler: Scaler | None = None
     input_limits: InputLimits | None = None
+    column_kinds: Annotated[list[ColumnKind] | None, WHEN_SET] = None
     has_slope_limits: bool = True
     is_sensitive: bool = False
     reader_version: int = 0

@@ -32,6 +32,7 @@ from noisecert.schemas.base import (
     suggest,
 )
 from noisecert.schemas.boxes import Boxes
+from noisecert.schemas.column_kinds import as_identifier
 from noisecert.schemas.fitted_noise import declared_law
 from noisecert.schemas.residuals import GivenResiduals, Residuals
 
@@ -243,6 +244,9 @@ def places_of(field: str, names: Sequence[str], columns: Sequence[str]) -> list[
     places: dict[int, str] = {}
     for name in names:
         found = exact.get(name) or loose.get(name.strip().casefold(), [])
+        if not found:  # The columns may have the names that an exporter gave them.
+            spelt = as_identifier(name.strip().casefold())
+            found = [place for place, column in enumerate(columns) if as_identifier(column.casefold()) == spelt]
         if not found:
             raise InvalidRequestError(f"noise.{field}: there is no column {name[:80]!r}; {suggest(name, columns[:50])}")
         if len(found) > 1:

@@ -20,6 +20,7 @@ from noisecert.properties.sizes import check_property, proof_rows
 from noisecert.schemas import dataset_scope, limits
 from noisecert.schemas.base import WHEN_SET, Floats, Record
 from noisecert.schemas.breakdown.parts import Parts, find_parts, noisy_features
+from noisecert.schemas.column_kinds import ColumnKind, alike_runs
 from noisecert.schemas.fitted_noise import FittedNoise
 from noisecert.schemas.grounds import is_proof
 from noisecert.schemas.inputs import as_stream
@@ -67,12 +68,16 @@ class Plan(Record):
 
     directions: Annotated[int | None, WHEN_SET] = None
     """How many independent numbers the noise is made of, if they are few enough to split their range."""
+    column_kinds: Annotated[list[ColumnKind] | None, WHEN_SET] = None
+    """The model's, with the inputs' words that it does not know."""
+    alike_runs: Annotated[int | None, WHEN_SET] = None
+    """Into how many stretches with the same categories and blanks a table's inputs fall."""
     _noise: FittedNoise | None = PrivateAttr(None)
     _proof_rows: int | None = PrivateAttr(None)
 
     def fitted_noise(self, model: ModelDescription) -> FittedNoise:
         """Gives the noise for the plan's model. It is kept, since a large correlation takes a moment to factor."""
-        self._noise = self._noise or FittedNoise(self.options.noise, model.input_shape)
+        self._noise = self._noise or FittedNoise(self.options.noise, model.input_shape, kinds=self.column_kinds)
         return self._noise
 
     def proof_rows(self, model: ModelDescription) -> int:
@@ -98,7 +103,9 @@ class Plan(Record):
 
     def batches(self, inputs: int, chunks: int) -> int:
         """Counts how often the work that inputs share is done. Inputs with noise sizes of their own share none."""
-        return inputs if self.options.noise.differs_by_input else chunks
+        if self.options.noise.differs_by_input:
+            return inputs
+        return max(chunks, round(inputs * self.alike_runs / self.inputs)) if self.alike_runs else chunks
 
     def chunk(self, number: int) -> slice:
         return slice(number * self.chunk_size, min((number + 1) * self.chunk_size, self.inputs))
@@ -144,22 +151,28 @@ def make_plan(
     inputs: Floats | Stream,
     default_max_samples: int = limits.DEFAULT_MAX_SAMPLES,
     columns: Sequence[str] = (),
+    kinds: list[ColumnKind] | None = None,
 ) -> Plan:
     """`columns` name the inputs' features, in the model's order. The plan's own noise has lists in place of names."""
     check_property(options.what_must_hold, model)
-    noise = FittedNoise(options.noise, model.input_shape, columns or model.features or ())
+    kinds = kinds or model.column_kinds
+    noise = FittedNoise(options.noise, model.input_shape, columns or model.features or (), kinds)
     noise.check(inputs)
     options = options.model_copy(update={"noise": noise.noise})
     if options.scope == "dataset":
         return _dataset_plan(model, options, noise, len(inputs))
     cells = [cell for method in _methods(options, model) for cell in _cells(method, options)]
+    has_still = noise.has_still(inputs)
+    readings = noise.readings(inputs[:]) if has_still else inputs
     plan = Plan(
         options=options,
         cells=cells,
-        max_epsilon=options.max_epsilon or _default_ceiling(inputs, noise.small_size(inputs, options.seed)),
+        max_epsilon=options.max_epsilon or _default_ceiling(readings, noise.small_size(inputs, options.seed)),
         max_samples=options.max_samples or options.samples or default_max_samples,
         inputs=len(inputs),
         chunk_size=1,
+        column_kinds=kinds,
+        alike_runs=len(alike_runs(kinds, inputs[:])) if kinds and has_still else None,
     )
     plan._noise = noise
     has_size = noise.has_size(inputs)
@@ -214,6 +227,7 @@ def _dataset_plan(model: ModelDescription, options: CertifyOptions, noise: Fitte
         inputs=inputs,
         chunk_size=dataset_scope.chunk_size(model, options, draws),
         draws_for_each=draws,
+        column_kinds=list(noise.kinds) if noise.kinds else None,
     )
     plan._noise = noise
     return plan

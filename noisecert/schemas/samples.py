@@ -1,6 +1,8 @@
 """Single noisy inputs, to be looked at. They prove nothing."""
 
-from noisecert.schemas.base import Record, Strict
+from typing import Annotated
+
+from noisecert.schemas.base import WHEN_SET, Record, Strict
 from noisecert.schemas.request import Epsilon, Inputs, Noise, NoiseOrName
 
 
@@ -12,6 +14,7 @@ class Failure(Record):
     prediction: int | None
     changed_to: int
     noisy: list[float]
+    """A table's categories and blanks are the clean input's, whatever stands here."""
     what_broke: str | None = None
     """A clause that says how the draw breaks the request's property, if it has one."""
 
@@ -36,5 +39,7 @@ class Preview(Record):
     """The clean input's lowest and highest value."""
     names: list[str] = []  # noqa: RUF012
     """The name of each feature in `values`, or else its number."""
+    held: Annotated[dict[int, str] | None, WHEN_SET] = None
+    """The text of each category and blank among `values`, by its place there. These carry no noise, and are 0 there."""
     noise: str | None = None
     """The noise in words, unless it is plain and `epsilon` is its size in the inputs' units."""

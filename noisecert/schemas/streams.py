@@ -171,7 +171,7 @@ class Stream:
         extremes = self.extremes()
         return float(extremes.min()), float(extremes.max())
 
-    def find_outside(self, low: Floats | float, high: Floats | float) -> Found | None:
+    def find_outside(self, low: Floats | float, high: Floats | float, skips_nan: bool = False) -> Found | None:
         """Finds the first value that is not within these limits. Each is one number, or one for each feature."""
 
         def is_outside(rows: Floats) -> Mask:
@@ -179,7 +179,7 @@ class Stream:
 
         start = 0
         for block in self.blocks() if is_outside(self.extremes()).any() else ():
-            if (wrong := is_outside(block)).any():
+            if (wrong := is_outside(block) & ~(skips_nan & np.isnan(block))).any():
                 row, feature = divmod(int(wrong.argmax()), self.width)
                 return Found(start + row, feature, float(block[row, feature]))
             start += len(block)

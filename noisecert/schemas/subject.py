@@ -74,5 +74,7 @@ class Subject(Record):
     """The request's property. One that this version does not know is kept as it came."""
     breakdown: Annotated[str | None, WHEN_SET] = None
     """The request's breakdown, if it has one. Some rows are then about a single feature or channel."""
+    caveats: Annotated[list[str] | None, WHEN_SET] = None
+    """Sentences of the finding that say which of a table's values carried no noise, such as its categories."""
     warnings: list[str] = []  # noqa: RUF012
     """Notes that change what the answer means. Every display shows them beside the finding."""

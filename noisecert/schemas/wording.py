@@ -109,6 +109,13 @@ def feature_name(number: int, columns: Sequence[str]) -> str:
     return (short(columns[number]) if number < len(columns) else "") or str(number)
 
 
+def listed_names(features: Sequence[int], columns: Sequence[str], most: int = 12) -> str:
+    """Names some features in a sentence, as in "age, city and 3 more"."""
+    names = [feature_name(number, columns) for number in features[:most]]
+    names += [f"{len(features) - most:,} more"] * (len(features) > most)
+    return listed(names) if columns else f"{'columns' if len(features) > 1 else 'column'} {listed(names)}"
+
+
 def input_name(number: int, name: str | None) -> str:
     return f"{number} ({short(name)})" if name else str(number)
 

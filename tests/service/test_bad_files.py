@@ -94,7 +94,7 @@ INPUTS = {
     "a truncated image": (PICTURE[:-30], 422, "cut short"),
     "a model": (DIGITS.read_bytes(), 422, "is not an .npy"),
     "a pickle": (npy(np.array([print], object)), 422, "type object"),
-    "NaN": (npy(np.full((1, 784), np.nan)), 422, "NaN"),
+    "NaN": (npy(np.full((1, 28, 28), np.nan)), 422, "NaN"),
     "a 100 GB array": (npy_header(HUNDRED_GB), 413, "past the limit"),
     "too many inputs": (npy_header((1_000_001, 2)), 413, "past the limit of 1,000,000"),
 }

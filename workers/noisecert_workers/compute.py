@@ -69,9 +69,9 @@ class Computer:
             rows = certify_chunk(model, plan, part.start, x, labels, self._device)
             name_rows(rows, call.definition.inputs.read_names(self._files, part), part.start)
             asked = plan.options.what_must_hold
-            failure = (
-                find_failure(model, plan.options.noise, asked, rows, x, part.start) if call.wants_failure else None
-            )
+            failure = None
+            if call.wants_failure:
+                failure = find_failure(model, plan.options.noise, asked, rows, x, part.start, kinds=plan.column_kinds)
             return ChunkDone(rows, large_counterexamples(rows), failure=failure)
         bounds = bound_chunk(model, plan, part.start, x, self._device)
         arrays = BytesIO()

@@ -9,6 +9,7 @@ import typer
 import noisecert
 from noisecert.errors import InvalidRequestError
 from noisecert.noise.measured import MEASURED
+from noisecert.schemas.fitted_noise import FittedNoise
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.noise import Noise
 from noisecert.schemas.residual_description import ResidualDescription, describe
@@ -65,7 +66,7 @@ def inspect(
         warnings += dataset.warnings
         found["inputs"] = {
             "count": len(dataset.inputs),
-            "range": list(dataset.inputs.span()),
+            "range": list(dataset.span()),
             "has_labels": dataset.labels is not None,
             "classes": dataset.classes,
             "files": dataset.files,
@@ -74,7 +75,7 @@ def inspect(
         }
     columns = (dataset.columns if inputs else None) or description.features or []
     if recorded:
-        errors = _for_model(recorded, description.input_shape, columns)
+        errors = _for_model(recorded, description, columns)
         found["residuals"] = errors.model_dump(mode="json")
     if as_json:
         print(json.dumps(found | {"warnings": warnings}, indent=2))
@@ -100,8 +101,9 @@ def _fit_for_any_question(dataset: "Dataset", model: ModelDescription) -> "Datas
         return fit(dataset, model, uses_labels=False).warned(f"A question about classes would be refused: {error}.")
 
 
-def _for_model(residuals: Residuals, shape: list[int], columns: list[str]) -> ResidualDescription:
+def _for_model(residuals: Residuals, model: ModelDescription, columns: list[str]) -> ResidualDescription:
     """Describes them as `certify` would match them to this model, so that the printed noise suits it."""
-    fitted = Noise(distribution=MEASURED.name, residuals=residuals).fitting_residuals(shape, columns).residuals
+    noise = Noise(distribution=MEASURED.name, residuals=residuals)
+    fitted = FittedNoise(noise, model.input_shape, columns, model.column_kinds).noise.residuals
     assert fitted is not None
     return describe(fitted.values, columns)

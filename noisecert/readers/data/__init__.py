@@ -70,7 +70,8 @@ def _finished(dataset: Dataset, options: DatasetOptions, files: list[str]) -> Da
     if not dataset.files or dataset.origin.model_fields_set:
         refuse_options(options, FRAMING_OPTIONS, "inputs that are not image files")
     shape = dataset.inputs.input_shape
-    x = check_stream(dataset.inputs, shape)
+    may_be_blank = len(shape) == 1  # Only the model tells whether a table's NaN is allowed.
+    x = check_stream(dataset.inputs, shape, may_be_blank)
     lowest, highest = x.span()
     if options.divide_by is None and dataset.origin.options is None and highest == 255 and lowest >= 0:
         dataset = dataset.noted(RAW_PIXELS)
@@ -81,4 +82,4 @@ def _finished(dataset: Dataset, options: DatasetOptions, files: list[str]) -> Da
     if not origin.model_fields_set or options != DatasetOptions():  # else the client packed it, with its own origin
         applied = as_applied(options, dataset.notes)
         origin = Origin(files=files[:NAMED_FILES], file_count=len(files), options=applied, available=len(x))
-    return replace(dataset, inputs=check_stream(x, shape).reshaped(*shape), origin=origin)
+    return replace(dataset, inputs=check_stream(x, shape, may_be_blank).reshaped(*shape), origin=origin)

@@ -13,6 +13,8 @@ from noisecert.readers.data.one_hot import columns_under
 from noisecert.schemas.dataset import Column, DatasetOptions
 
 HAS_HEADER = "The inputs are the columns"
+AS_TEXT = "Left out as text"
+HAS_TEXTS = "Only a model that takes words or blanks can use"
 HAS_LABELS = "The labels are the column"
 _ROW_NAMES = re.compile(r"#|id|idx|index|unnamed: [0-9.]+", re.IGNORECASE)
 _NAMING = re.compile(r"((file|image|sample|row)[ _]?)?(name|path|id)|file|image|sample", re.IGNORECASE)
@@ -31,6 +33,8 @@ class Columns:
     notes: list[str]
     naming: int | None
     """The column that gives each input its name."""
+    remarks: list[int]
+    """The columns of words, which are no inputs unless a model takes them."""
 
     def name(self, column: int) -> str:
         return repr(self.names[column][:80]) if self.names and self.names[column] else f"{column} (counted from 0)"
@@ -74,10 +78,11 @@ def find_columns(sample: Sequence[Line], file: str, options: DatasetOptions, has
     if names and row_names:
         notes.append(f"Left out as row names: {some(names[n] or 'an unnamed column' for n in row_names)}.")
     if remarks:
-        notes.append(f"Left out as text: {some(names[n] or 'an unnamed column' for n in sorted(remarks))}.")
+        notes.append(f"{AS_TEXT}: {some(names[n] or 'an unnamed column' for n in sorted(remarks))}.")
     taken = {labels, *inputs}
     naming = [n for n, name in enumerate(names) if _NAMING.fullmatch(name) and n not in taken] or row_names[::-1]
-    return Columns(rows[0].number, width, names, inputs, labels, row_names, notes, naming[0] if naming else None)
+    namer = naming[0] if naming else None
+    return Columns(rows[0].number, width, names, inputs, labels, row_names, notes, namer, sorted(remarks))
 
 
 def _split(

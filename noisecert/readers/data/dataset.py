@@ -10,8 +10,10 @@ import numpy as np
 
 from noisecert.errors import InvalidRequestError, TooLargeError
 from noisecert.readers.data.layout import fit_arrays, fit_images
+from noisecert.readers.data.texts import Texts, why_no_number
 from noisecert.schemas.base import Floats, Indices, suggest
 from noisecert.schemas.boxes import Specification
+from noisecert.schemas.column_kinds import ColumnKind, are_still
 from noisecert.schemas.dataset import ChannelOrder, DatasetOptions, Origin
 from noisecert.schemas.inputs import as_stream
 from noisecert.schemas.limits import MAX_DATASET_BYTES, MAX_INPUTS, MAX_UNPACKED_BYTES
@@ -48,6 +50,10 @@ class Dataset:
     """What may change the meaning of an answer. They are found when the dataset meets a model."""
     specification: Specification | None = None
     """What a VNN-LIB file asks. The inputs are then the centres of its boxes."""
+    texts: Texts | None = None
+    """A table's words and blanks, until it is fitted to a model."""
+    kinds: list[ColumnKind] | None = None
+    """Once it is fitted to a model that takes words or blanks, what the numbers in each column stand for."""
 
     def __init__(
         self,
@@ -65,6 +71,8 @@ class Dataset:
         origin: Origin | None = None,
         warnings: list[str] | None = None,
         specification: Specification | None = None,
+        texts: Texts | None = None,
+        kinds: list[ColumnKind] | None = None,
     ) -> None:
         vars(self).update(
             inputs=as_stream(inputs if x is None else x),
@@ -79,11 +87,14 @@ class Dataset:
             origin=origin or Origin(),
             warnings=warnings or [],
             specification=specification,
+            texts=texts,
+            kinds=kinds,
         )
 
     @property
     def x(self) -> Floats:
         """Gives all the inputs as one float64 array, whose first axis counts them. `inputs[a:b]` reads only some."""
+        self.refuse_texts()
         whole = np.require(self.inputs.whole(), requirements="W")
         vars(self).update(inputs=Stream.of(whole))  # A caller may change the array in place.
         return whole
@@ -100,6 +111,38 @@ class Dataset:
     def warned(self, warning: str | None) -> Self:
         return self if not warning or warning in self.warnings else replace(self, warnings=[*self.warnings, warning])
 
+    def span(self) -> tuple[float, float]:
+        """Gives the least and the greatest value, categories and blanks aside."""
+        if not self.kinds:
+            return self.inputs.span()
+        x = self.inputs.whole()
+        readings = x[~are_still(self.kinds, x)]
+        return (float(readings.min()), float(readings.max())) if readings.size else (0.0, 0.0)
+
+    def where(self, row: int, feature: int) -> str:
+        """Names a cell, by its line if it came from a file."""
+        name = self.columns[feature][:80] if self.columns else ""
+        column = f"column {name!r}" if name else f"column {feature} (counted from 0)"
+        if self.texts and self.texts.lines:
+            return f"{next(iter(self.origin.files), 'inputs')}, line {self.texts.lines[row]}, {column}"
+        return f"inputs: input {row}, {column}"
+
+    def refuse_texts(self) -> None:
+        """Refuses the first word or blank among the features, for a use that needs numbers alone."""
+        columns = self.texts.by_feature if self.texts else {}
+        if columns and (found := self.inputs.find_outside(-np.inf, np.inf)):
+            cell = (columns[found.feature].text(found.input) if found.feature in columns else None) or ""
+            raise InvalidRequestError(f"{self.where(found.input, found.feature)}: {cell[:80]!r} {why_no_number(cell)}")
+
+    def picked(self, features: Sequence[int]) -> Self:
+        """Gives a table with only these of its named columns, in this order."""
+        return replace(
+            self,
+            inputs=self.inputs.picked(np.array(features)),
+            columns=[self.columns[place] for place in features],
+            texts=self.texts and self.texts.picked(features),
+        )
+
     def take(self, part: slice) -> tuple[Floats, Indices | None]:
         return self.inputs[part], None if self.labels is None else self.labels[part]
 
@@ -115,10 +158,12 @@ class Dataset:
             row_names=self.row_names[:count],
             origin=origin,
             specification=self.specification and self.specification.take(slice(count)),
+            texts=self.texts and self.texts.take(slice(count)),
         )
 
-    def for_model(self, input_shape: Sequence[int], classes: int) -> Self:
+    def for_model(self, input_shape: Sequence[int], classes: int, may_be_blank: bool = False) -> Self:
         """Gives the dataset with each input as one flat row, in the model's order."""
+        self.refuse_texts()
         if self.classes_are_sorted and len(self.classes) != classes:
             raise InvalidRequestError(
                 f"the inputs name {len(self.classes)} classes ({some(self.classes)}) and the model has {classes}, "
@@ -129,10 +174,10 @@ class Dataset:
             if self.channels:
                 x, notes = fit_images(self.inputs, self.channels, input_shape)
             else:
-                x, notes = fit_arrays(self.inputs, input_shape)
+                x, notes = fit_arrays(self.inputs, input_shape, may_be_blank)
         except InvalidRequestError as error:
             raise InvalidRequestError(" ".join([f"{error}.", *self.notes])) from None
-        fitted = replace(self, inputs=x, notes=self.notes + notes, channels=None)
+        fitted = replace(self, inputs=x, notes=self.notes + notes, channels=None, texts=None)
         if len(x) == len(self.inputs):
             return fitted
         origin = self.origin.model_copy(update={"available": self.origin.available and len(x)})

@@ -9,6 +9,7 @@ import numpy as np
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.class_names import display_names
 from noisecert.readers.data.clipped import clipping_warning
+from noisecert.readers.data.coding import coded, with_every_column
 from noisecert.readers.data.dataset import RAW_PIXELS, Dataset
 from noisecert.readers.data.label_columns import with_label_columns, without_label_columns
 from noisecert.readers.data.labels import NUMBERING
@@ -17,10 +18,12 @@ from noisecert.readers.data.order import REORDERED, in_model_order, scaler_warni
 from noisecert.readers.data.own_labels import with_given_labels, with_own_labels
 from noisecert.readers.data.targets import refuse_targets, without_target_columns, without_targets
 from noisecert.readers.data.vnnlib.fitting import fit_boxes
-from noisecert.schemas.inputs import check_labels, check_stream
+from noisecert.schemas.fitted_noise import FittedNoise
+from noisecert.schemas.inputs import check_labels, check_stream, per_feature
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.request import CertifyOptions, Noise
 from noisecert.schemas.results import Row
+from noisecert.schemas.still_noise import caveats
 from noisecert.schemas.subject import Outputs, Subject
 from noisecert.schemas.wording import listed, short
 
@@ -101,8 +104,21 @@ def subject_of(data: Dataset, model: ModelDescription, model_name: str | None, o
         class_names=None if model.outputs.labels else display_names(data.classes, model.classes),
         property=options.property,
         breakdown=options.breakdown,
+        caveats=_caveats(data, model, noise) or None,
         warnings=warnings,
     )
+
+
+def _caveats(data: Dataset, model: ModelDescription, noise: Noise) -> list[str]:
+    if not data.kinds:
+        return []
+    columns = data.columns or model.features or []
+    fitted = FittedNoise(noise, model.input_shape, columns, data.kinds)
+    if not fitted.has_still(data.inputs) and all(kind.type == "real" for kind in data.kinds):
+        return []
+    x = data.inputs.whole()
+    steps = per_feature("noise.quantize", fitted.noise.quantize or 0.0, model.input_shape)
+    return caveats(data.kinds, columns, x, fitted.touched(x), steps)
 
 
 def fields_by_position(noise: Noise) -> list[str]:
@@ -143,8 +159,11 @@ def _miscount(data: Dataset, model: ModelDescription) -> str | None:
 def _fit_inputs(data: Dataset, model: ModelDescription) -> Dataset:
     if data.inputs.input_shape != (len(data.columns),):
         data = replace(data, columns=[])
-    data = in_model_order(data, model.features).for_model(model.input_shape, model.classes)
-    data = replace(data, inputs=check_stream(data.inputs, model.input_shape)).warned(_miscount(data, model))
+    kinds = model.column_kinds
+    data = in_model_order(with_every_column(data, model), model.features)
+    data = coded(data, model, kinds) if kinds else data.for_model(model.input_shape, model.classes)
+    data = replace(data, inputs=check_stream(data.inputs, model.input_shape, may_be_blank=bool(kinds)))
+    data = data.warned(_miscount(data, model))
     if RAW_PIXELS in data.notes and data.origin.files:
         data = data.warned(RAW_PIXELS)
     data = data.warned(clipping_warning(data.inputs, model.input_limits))

@@ -16,8 +16,9 @@ from noisecert.readers.data.columns import HAS_HEADER, HAS_LABELS
 from noisecert.readers.data.dataset import Dataset, folded, some
 from noisecert.readers.data.labels import with_array_labels, with_class_names, with_named_labels
 from noisecert.readers.data.one_hot import are_one_hot, columns_under, with_one_hot
-from noisecert.readers.data.order import find_places
+from noisecert.readers.data.order import needed_places
 from noisecert.readers.data.targets import refuse_targets, why_targets, with_targets_noted
+from noisecert.readers.data.texts import is_blank
 from noisecert.schemas.base import Floats
 from noisecert.schemas.classes import ClassNames
 from noisecert.schemas.dataset import DatasetOptions
@@ -105,7 +106,7 @@ def _may_hide_labels(data: Dataset) -> bool:
 def _spare_candidates(data: Dataset, model: ModelDescription) -> tuple[list[_Candidate], Sequence[int]]:
     """Also gives the columns that may be spare. Unless the model names its own, that is all of them or none."""
     every = range(len(data.columns))
-    places = set(find_places(model.features or [], data.columns))
+    places = needed_places(model, data.columns)
     if places and None not in places:
         spare = [place for place in every if place not in places]
         return _candidates(data.columns, set(spare)), spare
@@ -137,9 +138,9 @@ def _without(data: Dataset, candidate: _Candidate) -> Dataset:
     kept = np.delete(np.arange(len(data.columns)), candidate.places)
     if not len(kept):
         raise InvalidRequestError(f"inputs: the table has no columns besides its labels, {_named(candidate, data)}")
-    columns = [data.columns[place] for place in kept]
-    notes = [f"{HAS_HEADER} {some(columns)}." if note.startswith(HAS_HEADER) else note for note in data.notes]
-    return replace(data, inputs=data.inputs.picked(kept), columns=columns, notes=notes)
+    data = data.picked(kept.tolist())
+    notes = [f"{HAS_HEADER} {some(data.columns)}." if note.startswith(HAS_HEADER) else note for note in data.notes]
+    return replace(data, notes=notes)
 
 
 def _taken(data: Dataset, candidate: _Candidate, options: DatasetOptions) -> Dataset:
@@ -147,6 +148,12 @@ def _taken(data: Dataset, candidate: _Candidate, options: DatasetOptions) -> Dat
     rest = _without(data, candidate).noted(f"{HAS_LABELS}{'s' * bool(candidate.endings)} {_named(candidate, data)}.")
     if candidate.endings:
         return _with_one_hot_columns(rest, values, candidate.endings, options.classes)
+    if data.texts and (column := data.texts.by_feature.get(candidate.places[0])):
+        words = [column.text(row) for row in range(len(data.inputs))]
+        for row, word in enumerate(words):
+            if word is not None and is_blank(word) and word.lower() != "none":
+                return with_targets_noted(rest, f"{word!r} in {data.where(row, column.place)} is a missing value")
+        return with_named_labels(rest, [word or "" for word in words], options.classes)
     return with_array_labels(rest, values, options.classes)
 
 

@@ -15,11 +15,11 @@ SET_SIZE = "set the input options resize and crop (--resize and --crop on the co
 _IMAGENET_CROP = 224
 
 
-def fit_arrays(inputs: Stream, input_shape: Sequence[int]) -> tuple[Stream, list[str]]:
+def fit_arrays(inputs: Stream, input_shape: Sequence[int], may_be_blank: bool = False) -> tuple[Stream, list[str]]:
     own = without_ones(inputs.input_shape)
     if len(own) == 2 and without_ones(input_shape) == (inputs.width,):
         return inputs.reshaped(inputs.width), [f"Each {own[0]}×{own[1]} input was flattened row by row."]
-    flat = check_stream(inputs, input_shape)
+    flat = check_stream(inputs, input_shape, may_be_blank)
     return flat, [] if len(flat) == len(inputs) else [f"The {len(inputs)} rows together are one input."]
 
 

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +11,8 @@ from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.columns import HAS_HEADER
 from noisecert.readers.data.dataset import Dataset, folded, some
 from noisecert.schemas.base import Mask
-from noisecert.schemas.model import Scaler
+from noisecert.schemas.column_kinds import as_identifier
+from noisecert.schemas.model import ModelDescription, Scaler
 from noisecert.schemas.streams import Stream
 
 REORDERED = "The columns were matched to the model's by name, and put in its order"
@@ -52,20 +52,34 @@ def in_model_order(data: Dataset, features: Sequence[str] | None) -> Dataset:
 
 
 def find_places(features: Sequence[str], columns: Sequence[str]) -> list[int | None]:
-    """Letter case and outer spaces matter only where they tell two names apart."""
+    """Letter case and outer spaces matter only where they tell two names apart. So does an exporter's spelling."""
     alike = defaultdict(list)
+    exported = defaultdict(list)
+    taken = set(features)
     for place, name in enumerate(columns):
         alike[folded(name)].append(place)
+        if name not in taken:
+            exported[_spelt(name)].append(place)
     are_distinct = len({*map(folded, features)}) == len(features)
 
     def find(feature: str) -> int | None:
         near = alike.get(folded(feature), [])
         found = [place for place in near if columns[place] == feature] or (near if are_distinct else [])
+        if not found:
+            near = exported.get(_spelt(feature), [])
+            found = [place for place in near if as_identifier(columns[place]) == feature] or near * are_distinct
         if len(found) > 1:
             raise InvalidRequestError(f"inputs: two columns are called {feature[:80]!r}; rename or remove one")
         return found[0] if found else None
 
     return [find(feature) for feature in features]
+
+
+def needed_places(model: ModelDescription, columns: Sequence[str]) -> set[int | None]:
+    """Finds the columns that the model names. None stands for any that it uses, and that the table lacks."""
+    places = find_places(model.features or [], columns)
+    kinds = model.column_kinds
+    return {place for n, place in enumerate(places) if place is not None or not kinds or kinds[n].role != "unused"}
 
 
 def scaler_warning(x: Stream, columns: Sequence[str], scaler: Scaler | None) -> str | None:
@@ -93,14 +107,18 @@ def scaler_warning(x: Stream, columns: Sequence[str], scaler: Scaler | None) -> 
     )
 
 
+def _spelt(name: str) -> str:
+    """A file's header loses its outer spaces, which the exporter has turned into underscores."""
+    return as_identifier(folded(name)).strip("_")
+
+
 def _taken(data: Dataset, places: list[int]) -> Dataset:
     columns, taken = [data.columns[place] for place in places], set(places)
     if columns == data.columns:
         return data
     if unused := [name or "an unnamed column" for place, name in enumerate(data.columns) if place not in taken]:
         data = data.noted(f"Left out, since the model has no such columns: {some(unused)}.")
-    data = replace(data, inputs=data.inputs.picked(np.array(places)), columns=columns)
-    return data.noted(f"{REORDERED}: {some(columns)}.")
+    return data.picked(places).noted(f"{REORDERED}: {some(columns)}.")
 
 
 def _header_warning(columns: Sequence[str]) -> str | None:

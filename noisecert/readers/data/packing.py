@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 from io import BytesIO
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import ValidationError
 
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.dataset import Dataset
+from noisecert.readers.data.texts import Texts
 from noisecert.readers.files import File
-from noisecert.schemas.base import Floats, Record, describe_errors
+from noisecert.schemas.base import WHEN_SET, Floats, Record, describe_errors
 from noisecert.schemas.boxes import Specification
 from noisecert.schemas.dataset import ChannelOrder, Origin
 from noisecert.schemas.streams import Stream
@@ -33,6 +34,7 @@ class _Details(Record):
     origin: Origin
     warnings: list[str]
     specification: Specification | None = None
+    texts: Annotated[Texts | None, WHEN_SET] = None
 
 
 def pack(data: Dataset, labels: np.ndarray | None) -> File:
@@ -61,4 +63,6 @@ def with_details(data: Dataset, text: bytes) -> Dataset:
         raise InvalidRequestError(f"the array {DETAILS} is damaged: {describe_errors(error.errors())}") from None
     if details.channels and len(data.inputs.shape) != 4:
         raise InvalidRequestError(f"the array {DETAILS} is damaged: it speaks of images, but the inputs are none")
+    if details.texts and not details.texts.fits(data.inputs.shape):
+        raise InvalidRequestError(f"the array {DETAILS} is damaged: its words do not fit the inputs")
     return replace(data, **{name: value for name, value in details if value})

@@ -1,6 +1,7 @@
 """CSV and TSV, which may be in a gzip, workbooks and parquet: one input to a row."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,12 +11,13 @@ import numpy as np
 
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.cells import SAMPLE_ROWS, Cells, Line
-from noisecert.readers.data.columns import Columns, find_columns
-from noisecert.readers.data.dataset import Dataset, check_size, refuse_options
+from noisecert.readers.data.columns import HAS_TEXTS, Columns, find_columns
+from noisecert.readers.data.dataset import Dataset, check_size, refuse_options, some
 from noisecert.readers.data.labels import with_class_names, with_named_labels
 from noisecert.readers.data.numerals import find_decimal_mark, is_number, is_value, shows_thousands, to_number
 from noisecert.readers.data.sources import read_cells
 from noisecert.readers.data.targets import with_targets_noted
+from noisecert.readers.data.texts import TextColumn, Texts, is_blank
 from noisecert.readers.files import File
 from noisecert.schemas.base import Floats
 from noisecert.schemas.dataset import DatasetOptions, DecimalMark
@@ -32,9 +34,12 @@ def read_table(file: File, options: DatasetOptions, has_labels: bool = True) -> 
     options = source.completed(options)
     columns = find_columns(list(islice(source.lines(), SAMPLE_ROWS)), source.name, options, has_labels)
     numbers, rows, labels, row_names = [], [], [], []
+    remarks: dict[int, list[str]] = {column: [] for column in columns.remarks}
     for line in _checked_lines(source, columns):
         numbers.append(line.number)
-        check_size((len(numbers), len(columns.inputs)))
+        check_size((len(numbers), len(columns.inputs) + len(remarks)))
+        for column, cells in remarks.items():
+            cells.append(line.cells[column])
         rows.append("\0".join([line.cells[n] for n in columns.inputs]))
         if columns.labels is not None:
             labels.append(line.cells[columns.labels])
@@ -42,7 +47,8 @@ def read_table(file: File, options: DatasetOptions, has_labels: bool = True) -> 
             row_names.append(line.cells[columns.naming])
     marked = (cell for row in rows if "." in row or "," in row for cell in row.split("\0"))
     mark = options.decimal or find_decimal_mark(marked) or source.decimal
-    table = _Table(source.name, columns, mark, bool(options.decimal) or any(map(shows_thousands, rows)))
+    grouped = (cell for row in filter(shows_thousands, rows) for cell in row.split("\0") if is_number(cell))
+    table = _Table(source.name, columns, mark, bool(options.decimal) or any(map(shows_thousands, grouped)))
     x = np.empty((len(rows), len(columns.inputs)))
     for index, row in enumerate(rows):
         x[index] = table.inputs(numbers[index], row)
@@ -52,16 +58,39 @@ def read_table(file: File, options: DatasetOptions, has_labels: bool = True) -> 
         columns=[columns.names[n] for n in columns.inputs] if columns.names else [],
         row_names=row_names if any(row_names) else [],
     )
+    dataset = _with_texts(dataset, columns, rows, remarks, numbers)
     if columns.labels is None:
         return with_class_names(dataset, options.classes)
     are_names = bool(options.classes) or not any(map(is_number, set(labels)))
     if not are_names and (target := next(filter(table.is_target, dict.fromkeys(labels)), None)):
         place = f"line {numbers[labels.index(target)]}, column {columns.name(columns.labels)}"
         return with_targets_noted(dataset, f"{target[:80]!r} in {place} is not a class number")
+    if not options.classes and (blank := next(filter(table.is_blank_label, dict.fromkeys(labels)), None)) is not None:
+        place = f"line {numbers[labels.index(blank)]}, column {columns.name(columns.labels)}"
+        return with_targets_noted(dataset, f"{blank!r} in {place} is a missing value")
     found = [table.label(number, columns.labels, cell, are_names) for number, cell in zip(numbers, labels, strict=True)]
     if are_names:
         return with_named_labels(dataset, found, options.classes)
     return replace(dataset, labels=np.array(found, np.int64))
+
+
+def _with_texts(
+    data: Dataset, columns: Columns, rows: list[str], remarks: dict[int, list[str]], lines: list[int]
+) -> Dataset:
+    """Keeps the cells that are no numbers. In a column with words, a number keeps its spelling too, as 007 does."""
+    is_text = np.isnan(data.inputs.whole())
+    places = np.flatnonzero(is_text.any(0)).tolist()
+    split = (row.split("\0", len(columns.inputs) - 1) for row in rows) if places else ()
+    found = []
+    for place, cells in zip(places, zip(*([row[n] for n in places] for row in split), strict=True), strict=True):
+        own = [cell if is_own else None for cell, is_own in zip(cells, is_text[:, place], strict=True)]
+        has_words = not all(is_blank(cell) for cell in set(own) if cell)
+        found.append(TextColumn.of(data.columns[place] if data.columns else "", place, cells if has_words else own))
+    if found:
+        data = data.noted(f"{HAS_TEXTS} {some(each.name or f'column {each.place}' for each in found)}.")
+    for column, words in remarks.items():
+        found.append(TextColumn.of(columns.names[column], bisect(columns.inputs, column), words, is_left_out=True))
+    return replace(data, texts=Texts(columns=found, lines=lines)) if found else data
 
 
 def _checked_lines(source: Cells, columns: Columns) -> Iterator[Line]:
@@ -104,7 +133,7 @@ class _Table:
             with suppress(ValueError):
                 return np.fromiter(map(float, row.replace(",", ".").split("\0", joints)), float)
         cells = zip(self.columns.inputs, row.split("\0", joints), strict=True)
-        return np.array([self._number(line, column, cell) for column, cell in cells])
+        return np.array([self._number_or_nan(line, column, cell) for column, cell in cells])
 
     def label(self, line: int, column: int, cell: str, is_name: bool) -> str:
         if is_name and cell and (is_number(cell) or not is_value(cell) or cell.lower() == "none"):
@@ -117,6 +146,19 @@ class _Table:
             value = to_number(cell, self.mark or find_decimal_mark([cell]), self.has_thousands)
             return not (abs(value) < 2**31 and value.is_integer())
         return False
+
+    def is_blank_label(self, cell: str) -> bool:
+        """None may be the name of a class."""
+        return is_blank(cell) and cell.lower() != "none"
+
+    def _number_or_nan(self, line: int, column: int, cell: str) -> float:
+        """A model may yet take a blank or a word. Words need a header, or anything would pass for a table."""
+        try:
+            return self._number(line, column, cell)
+        except InvalidRequestError:
+            if is_blank(cell) or (self.columns.names and not is_value(cell) and "\0" not in cell):
+                return np.nan
+            raise
 
     def _number(self, line: int, column: int, cell: str) -> float:
         try:

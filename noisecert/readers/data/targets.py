@@ -8,8 +8,6 @@ import math
 import re
 from dataclasses import replace
 
-import numpy as np
-
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.columns import HAS_LABELS
 from noisecert.readers.data.dataset import Dataset, folded, some
@@ -62,7 +60,7 @@ def without_target_columns(data: Dataset, model: ModelDescription) -> Dataset:
             columns = [data.columns[place] for place in kept]
             if rival := _rival_of_y(columns) if folded(targets[0]) == "y" else None:
                 raise _coordinate(rival)
-            data = replace(data, inputs=data.inputs.picked(np.array(kept)), columns=columns)
+            data = data.picked(kept)
             return data.noted(f"Set aside as targets, since the model takes only the other columns: {some(targets)}.")
     return data
 

@@ -1,9 +1,11 @@
 """ONNX files."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
 
 from noisecert.readers.onnx.accelerator import on_device
+from noisecert.readers.onnx.column_inputs import find_column_inputs
 from noisecert.readers.onnx.external import external_files
 from noisecert.readers.onnx.fast import fast_run
 from noisecert.readers.onnx.file import parse
@@ -14,6 +16,7 @@ from noisecert.readers.onnx.meaning import find_meaning
 from noisecert.readers.onnx.runtime import Runtime
 from noisecert.readers.onnx.screening import refuse_random
 from noisecert.readers.onnx.signature import find_signature
+from noisecert.readers.onnx.table import Table, advising_on_export, table_of_matrix
 from noisecert.readers.onnx.work import count_work
 from noisecert.readers.source import Source
 from noisecert.schemas.model import ModelOptions
@@ -25,8 +28,16 @@ def read_onnx(content: bytes, options: ModelOptions, data: Mapping[str, bytes]) 
     model = parse(content, data)
     head = find_head(model, options)
     refuse_random(model, head.scores)
-    runtime = Runtime(model, find_signature(model.graph, options.input_shape), head, options.input_shape)
-    return Source(
+    table: Table | None
+    if inputs := find_column_inputs(model):
+        table = Table(model, inputs, head.scores)
+        signature = table.signature
+    else:
+        signature = find_signature(model.graph, options.input_shape)
+        table = table_of_matrix(model, signature, head.scores)
+    with advising_on_export() if inputs else nullcontext():
+        runtime = Runtime(model, signature, head, options.input_shape)
+    source = Source(
         input_shape=runtime.input_shape,
         trace=partial(lower, model, runtime, head.scores),
         intermediates=partial(intermediates, model, runtime, head.scores),
@@ -42,3 +53,4 @@ def read_onnx(content: bytes, options: ModelOptions, data: Mapping[str, bytes]) 
         on_device=partial(on_device, model, runtime, head),
         meaning=find_meaning(model, head, runtime),
     )
+    return table.described(source, runtime) if table else source

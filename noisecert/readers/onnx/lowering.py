@@ -71,6 +71,13 @@ def lower(
     return builder.select(traced, np.arange(runtime.outputs))
 
 
+def lower_from(
+    model: onnx.ModelProto, part: onnx.GraphProto, values: dict[str, Value], scores: str, builder: Builder
+) -> Traced:
+    """Lowers a part of the model's graph, from the values of the tensors that enter it."""
+    return _Walk(builder, opsets(model), 1, values).scores(part, scores)
+
+
 @dataclass
 class _Walk:
     builder: Builder

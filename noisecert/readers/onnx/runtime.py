@@ -41,7 +41,7 @@ class Runtime:
         graph = extract(model, signature.declared, watched)
         self._open(graph)
         shape = self.signature.shape
-        tensors = dict(zip(watched, self.session.run(watched, self._feed(np.zeros(shape))), strict=True))
+        tensors = dict(zip(watched, self.session.run(watched, self.feed(np.zeros(shape))), strict=True))
         scores = head.read(tensors[head.scores])
         self.gives_doubles = scores.dtype == np.float64
 
@@ -85,7 +85,7 @@ class Runtime:
         graph = extract(model, self.signature.declared, names)
         if self.is_narrowed:
             precision.narrow(graph)
-        return Session(graph).run(names, self._feed(_filled(row[None], self.batch or 1))) if names else []
+        return Session(graph).run(names, self.feed(_filled(row[None], self.batch or 1))) if names else []
 
     def _open(self, graph: onnx.ModelProto) -> None:
         try:
@@ -150,13 +150,13 @@ class Runtime:
         return self._scores(_filled(row, self.batch or 1), self.outputs)[:1]
 
     def _scores(self, x: Floats, outputs: int | None = None) -> Floats:
-        (result,) = self.session.run([self._head.scores], self._feed(x))
+        (result,) = self.session.run([self._head.scores], self.feed(x))
         scores = self._head.read(result)
         if scores.size % len(x) or outputs not in (None, scores.size // len(x)):
             raise ModelRefusedError("the number of its scores changes from one input to the next")
         return scores.reshape(len(x), -1).astype(np.float64)
 
-    def _feed(self, x: Floats) -> dict[str, np.ndarray]:
+    def feed(self, x: Floats) -> dict[str, np.ndarray]:
         feed = self.signature.feed(x)
         if not self.is_narrowed:
             return feed

@@ -81,7 +81,7 @@ def _linear_regressor(call: Call) -> Value:
 
 
 def _imputer(call: Call) -> Value:
-    """Inputs are never NaN."""
+    """No NaN comes here, since only the imputers at the start of a column take blanks, and `Table` deals with those."""
     if not np.isnan(call.setting("replaced_value_float")):
         raise ValueError("it replaces a number")
     return call.traced()

@@ -57,15 +57,10 @@ class Parts(Record):
 
 def noisy_features(noise: FittedNoise, inputs: Floats | Stream) -> Mask:
     """Says for each feature of a flat input whether the noise ever changes it, in any of the inputs."""
+    if noise.kinds:
+        return np.asarray(noise.touched(inputs[:]).any(0))
     sizes = noise.of_inputs(np.arange(len(inputs))).sizes(np.abs(as_stream(inputs).extremes()).max(0))
-    is_noisy: Mask = np.atleast_2d(sizes).max(0) > 0
-    if residuals := noise.noise.residuals:
-        is_noisy &= residuals.values.any(0)
-    if noise.effects.rates is not None:
-        is_noisy |= noise.effects.rates > 0
-    if noise.effects.steps:
-        is_noisy |= noise.effects.steps.like(np.empty(0)) > 0
-    return is_noisy
+    return noise.can_change(np.atleast_2d(sizes).max(0))
 
 
 def find_parts(

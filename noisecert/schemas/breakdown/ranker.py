@@ -10,6 +10,7 @@ from noisecert.schemas.breakdown.explanations import explanation
 from noisecert.schemas.breakdown.parts import noun_of
 from noisecert.schemas.breakdown.ranking import Evidence, RankedPart, Ranking, Unranked
 from noisecert.schemas.breakdown.readings import Reader, Reading
+from noisecert.schemas.column_kinds import NOTHING_TESTED
 from noisecert.schemas.plan import Plan
 from noisecert.schemas.rows import Row
 from noisecert.schemas.verdict import Judge, Verdict, questions_of
@@ -91,6 +92,8 @@ class _Question:
                 standing = self._judge.standing([rows])
                 setattr(part.verdict, standing, getattr(part.verdict, standing) + 1)
             self._seen.update(readings)
+            if rows[0].reason == NOTHING_TESTED:  # A part is ranked by the inputs in which it is not blank.
+                continue
             for evidence in _EVIDENCE if is_answered else ():
                 part.readings[evidence].append(readings.get(evidence, otherwise))
 

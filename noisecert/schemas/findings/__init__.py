@@ -35,7 +35,7 @@ def finding(
         ]
     else:
         answer = [*_sentences(totals, say), say.misclassified(), say.already_failing()]
-        answer += [*say.event.limits, *say.noise_words.remarks()]
+        answer += [*say.event.limits, *say.noise_words.remarks(), *((subject and subject.caveats) or ())]
         answer += breakdown.sentences(rankings, headline(totals.summary), say) if rankings else []
     return " ".join(filter(None, [*answer, say.part()]))
 

@@ -30,6 +30,7 @@ def overall_finding(overall: Sequence[Overall], options: CertifyOptions, subject
         _ties(failure),
         *say.event.limits,
         *say.noise_words.remarks(),
+        *((subject and subject.caveats) or ()),
         say.part(),
     ]
     return " ".join(filter(None, sentences))

@@ -17,12 +17,11 @@ from starlette.exceptions import HTTPException
 from noisecert.errors import InvalidRequestError, NotFoundError
 from noisecert.example import example_request
 from noisecert.pictures import picture_of_rows
-from noisecert.readers.data import Dataset
 from noisecert.readers.data.fitting import fit_without_labels
+from noisecert.readers.data.frames import as_dataset
 from noisecert.schemas.base import Floats
 from noisecert.schemas.box_question import with_boxes
 from noisecert.schemas.dataset import DatasetPart
-from noisecert.schemas.inputs import check_inputs
 from noisecert.schemas.job import BoundsJob
 from noisecert.schemas.linear import ARRAYS, BoundsOptions, BoundsRequest, RecordedBoundsRequest, plan_bounds
 from noisecert.schemas.model import StoredModel
@@ -92,7 +91,7 @@ def get_picture(job_id: str, store: TheStore, input: Annotated[int, Query(ge=0)]
     (x, _) = definition.inputs.read(store.blobs.files, slice(input, input + 1))
     prediction = next(store.rows.read(state, input)).prediction
     content = BytesIO()
-    picture_of_rows(x.reshape(rows.shape[1:]), rows, prediction).save(content, "PNG")
+    picture_of_rows(np.nan_to_num(x).reshape(rows.shape[1:]), rows, prediction).save(content, "PNG")
     return Response(content.getvalue(), media_type="image/png")
 
 
@@ -101,9 +100,9 @@ def _submit(store: Store, model: StoredModel, asked: BoundsRequest, terms: Terms
     part = asked.inputs if isinstance(asked.inputs, DatasetPart) else None
     if part:
         data = store.datasets.read_fitted(part, description.input_shape, partial(fit_without_labels, model=description))
-        data = replace(data, notes=list(dict.fromkeys(data.notes + data.warnings)))
     else:
-        data = Dataset(check_inputs(asked.inputs, description.input_shape))
+        data = fit_without_labels(as_dataset(asked.inputs, description), description)
+    data = replace(data, notes=list(dict.fromkeys(data.notes + data.warnings)))
     noise = with_boxes(asked.noise, data.specification)
     request = RecordedBoundsRequest(model=model.id, **asked.fields_of(BoundsOptions) | {"noise": noise})
     plan = plan_bounds(description, request, data.inputs, data.columns)

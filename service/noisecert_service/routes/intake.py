@@ -12,10 +12,10 @@ from noisecert.errors import InvalidRequestError
 from noisecert.example import example_request
 from noisecert.readers.data import Dataset
 from noisecert.readers.data.fitting import fit_to_request, subject_of
+from noisecert.readers.data.frames import as_dataset
 from noisecert.readers.data.layout import advising_on_size
 from noisecert.schemas.box_question import with_specification
 from noisecert.schemas.dataset import DatasetOptions, DatasetPart
-from noisecert.schemas.inputs import check_stream
 from noisecert.schemas.model import ModelOptions, StoredModel
 from noisecert.schemas.plan import Plan, make_plan
 from noisecert.schemas.request import CertifyOptions, CertifyRequest, FormRequest, RecordedRequest
@@ -107,7 +107,7 @@ class Intake(Generic[_T]):
         if part:
             data = self.store.datasets.read_fitted(part, description.input_shape, fitted)
         else:
-            data = fitted(sent or Dataset(check_stream(asked.inputs, description.input_shape)))
+            data = fitted(sent or as_dataset(asked.inputs, description))
         if asked.inputs_name and data.origin.file_count <= 1:
             data = replace(data, origin=data.origin.model_copy(update={"files": [asked.inputs_name], "file_count": 1}))
         noise = self.store.datasets.with_residuals(asked.noise)
@@ -115,7 +115,7 @@ class Intake(Generic[_T]):
             name: value for name, value in asked.fields_of(CertifyOptions).items() if name in asked.model_fields_set
         }
         options = with_specification(CertifyOptions(**given | {"noise": noise}), data.specification)
-        plan = make_plan(description, options, data.inputs, self.settings.max_samples, data.columns)
+        plan = make_plan(description, options, data.inputs, self.settings.max_samples, data.columns, data.kinds)
         request = RecordedRequest(model=model.id, **dict(plan.recorded(options)))
         subject = subject_of(data, description, asked.model_name or model.name, options)
         return Planned(request, model, plan, data, part, subject)

@@ -10,12 +10,11 @@ from starlette.exceptions import HTTPException
 from noisecert.errors import NotFoundError
 from noisecert.example import example_request
 from noisecert.pictures import preview
-from noisecert.readers.data import Dataset
 from noisecert.readers.data.fitting import fit_without_labels
+from noisecert.readers.data.frames import as_dataset
 from noisecert.schemas.box_question import with_boxes
 from noisecert.schemas.dataset import DatasetPart
 from noisecert.schemas.fitted_noise import FittedNoise
-from noisecert.schemas.inputs import check_inputs
 from noisecert.schemas.job import Job
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.noise_words import NoiseWords
@@ -82,6 +81,7 @@ def _report(store: Store, job_id: str) -> str:
         classes=definition.classes,
         facts={"Job": job.id, "Finished": f"{job.finished_at:%Y-%m-%d %H:%M} UTC, on {job.device}"},
         subject=job.subject,
+        kinds=definition.plan.column_kinds,
         counterexample_at=partial(whole_counterexample, store.blobs.files, state),
     )
     return render(evidence)
@@ -93,11 +93,13 @@ def _preview(store: Store, model: ModelDescription, asked: PreviewRequest) -> Pr
         first = asked.inputs.model_copy(update={"count": 1})
         data = store.datasets.read_fitted(first, shape, partial(fit_without_labels, model=model))
     else:
-        data = Dataset(check_inputs(asked.inputs, shape))
+        data = fit_without_labels(as_dataset(asked.inputs, model), model)
     x = data.x[0]
     columns = data.columns or model.features or []
     noise = with_boxes(store.datasets.with_residuals(asked.noise), data.specification)
-    noisy = FittedNoise(noise, shape, columns).of_inputs(0).noisy(x, asked.epsilon, np.random.default_rng(0))[0]
+    noisy = (
+        FittedNoise(noise, shape, columns, data.kinds).of_inputs(0).noisy(x, asked.epsilon, np.random.default_rng(0))[0]
+    )
     words = NoiseWords(noise, shape)
     described = words.in_full() or (None if words.epsilon_has_units else f"{words.at_any_epsilon()}.")
-    return preview(x, noisy, shape, columns).model_copy(update={"noise": described})
+    return preview(x, noisy, shape, columns, data.kinds).model_copy(update={"noise": described})

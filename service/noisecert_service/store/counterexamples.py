@@ -1,5 +1,6 @@
 """Counterexamples that are too large for their rows. Those of one chunk share one blob."""
 
+import json
 from collections.abc import Sequence
 from io import BytesIO
 from typing import Any
@@ -18,7 +19,12 @@ def large_counterexamples(rows: Sequence[Row]) -> bytes | None:
     arrays: dict[str, Any] = {}
     for place, row in enumerate(rows):
         if row.counterexample and not row.counterexample.fits_in_json:
-            arrays |= {f"{name}_{place}": np.array(numbers) for name, numbers in row.counterexample}
+            x = row.counterexample.x or []
+            arrays[f"outputs_{place}"] = np.array(row.counterexample.outputs)
+            if all(isinstance(cell, float) for cell in x):
+                arrays[f"x_{place}"] = np.array(x)
+            else:  # An array with words or blanks would be a pickle.
+                arrays[f"cells_{place}"] = np.array(json.dumps(x))
     if not arrays:
         return None
     np.savez_compressed(content := BytesIO(), **arrays)
@@ -35,4 +41,5 @@ def whole_counterexample(files: BlobFiles, state: State, number: int, row: Row) 
     if chunk not in state.outputs:
         raise NotFoundError(f"row {number} is provisional, and only a final row keeps so large a counterexample")
     with np.load(BytesIO(files.read(state.outputs[chunk]))) as arrays:
-        return WholeCounterexample(x=arrays[f"x_{place}"].tolist(), outputs=arrays[f"outputs_{place}"].tolist())
+        x = arrays[f"x_{place}"].tolist() if f"x_{place}" in arrays else json.loads(arrays[f"cells_{place}"].item())
+        return WholeCounterexample(x=x, outputs=arrays[f"outputs_{place}"].tolist())

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from io import BytesIO
+from typing import Annotated
 
 from pydantic_core import to_json
 from redis.client import Pipeline
@@ -14,7 +15,8 @@ from noisecert.errors import DamagedFileError, InvalidRequestError, NotFoundErro
 from noisecert.readers.data import Dataset
 from noisecert.readers.data.images import as_applied
 from noisecert.readers.data.residuals import check_plain
-from noisecert.schemas.base import Record
+from noisecert.readers.data.texts import Texts
+from noisecert.schemas.base import WHEN_SET, Record
 from noisecert.schemas.boxes import Specification
 from noisecert.schemas.dataset import (
     LISTED_FILES,
@@ -41,6 +43,8 @@ class _Entry(Record):
     """This is new at each upload, so that a deletion never takes the files of a later upload with the same id."""
     specification: str | None = None
     """The SHA-256 of what a VNN-LIB file asks, as JSON."""
+    texts: Annotated[str | None, WHEN_SET] = None
+    """The SHA-256 of a table's words and blanks, as JSON."""
 
     @property
     def is_outdated(self) -> bool:
@@ -61,11 +65,16 @@ class Datasets:
         inputs = store_inputs(self._blobs, holder, data.inputs, data.labels, data.names)
         with self._blobs.released_on_error(inputs.blobs, holder):
             specification = self._keep(data.specification, holder) if data.specification else None
+            texts = self._keep(data.texts, holder) if data.texts else None
         numbers = [sha256 for sha256 in (inputs.inputs, inputs.labels, specification) if sha256]
         identity = [numbers, shape, data.classes, data.files, data.notes, options.model_dump(exclude_defaults=True)]
         # Names of rows and columns tell two tables apart. An earlier version's ids, which lack them, stay in use.
         plain_id = _id(identity)
         full_id = _id([*identity, data.columns, inputs.names])
+        # So do its words. Those that were left out as text give another id only where two tables differ in them.
+        worded_id = _id([*identity, data.columns, inputs.names, texts])
+        if data.texts and data.texts.by_feature:
+            plain_id = full_id = worded_id
         dataset = StoredDataset(
             id=full_id if data.columns or data.row_names else plain_id,
             name=name,
@@ -89,12 +98,16 @@ class Datasets:
             if known and not (known.is_outdated or (known.dataset.columns, known.inputs.names) == names):
                 own.id = full_id
                 known = None
-            if known := known or self._find(own.id):
+            known = known or self._find(own.id)
+            if known and known.texts not in (None, texts):
+                own.id = worded_id
+                known = self._find(worded_id)
+            if known:
                 own.id = known.dataset.id
                 own.name = known.dataset.name
                 own.created_at = known.dataset.created_at
             own.names = names_with(name, known.dataset if known else None)
-            entry = _Entry(dataset=own, inputs=inputs, holder=holder, specification=specification)
+            entry = _Entry(dataset=own, inputs=inputs, holder=holder, specification=specification, texts=texts)
             transaction.multi()
             transaction.set(self._key(own.id), encode(entry))
             transaction.zadd(self._space.key("datasets"), {own.id: own.created_at.timestamp()}, nx=True)
@@ -102,7 +115,7 @@ class Datasets:
             return entry, known
 
         names = (data.columns, inputs.names)
-        entry, replaced = atomically(self._redis, [self._key(plain_id), self._key(full_id)], insert)
+        entry, replaced = atomically(self._redis, [self._key(each) for each in (plain_id, full_id, worded_id)], insert)
         if replaced and replaced.holder != holder:
             self._release(replaced)
         return entry.dataset.model_copy(update={"name": name})
@@ -130,6 +143,7 @@ class Datasets:
             labels = entry.inputs.read_labels(files, span, DATASET)
             names = entry.inputs.read_names(files, span, DATASET) or stored.files[span]
             asked = files.read(entry.specification, DATASET) if entry.specification else None
+            texts = Texts.model_validate_json(files.read(entry.texts, DATASET)).take(span) if entry.texts else None
         return Dataset(
             x.reshaped(*stored.shape),
             labels,
@@ -141,6 +155,7 @@ class Datasets:
             row_names=names + [""] * (len(x) - len(names)) if names else [],
             origin=_origin(stored, part.start),
             specification=None if asked is None else Specification.model_validate_json(asked).take(span),
+            texts=texts,
         )
 
     def with_residuals(self, noise: Noise) -> Noise:
@@ -197,14 +212,14 @@ class Datasets:
         stored = self._redis.get(self._key(dataset_id))
         return None if stored is None else _Entry.model_validate(decode(stored))
 
-    def _keep(self, specification: Specification, holder: str) -> str:
-        content = BytesIO(to_json(specification))
+    def _keep(self, record: Specification | Texts, holder: str) -> str:
+        content = BytesIO(to_json(record))
         sha256 = sha256_of(content)
         self._blobs.hold({sha256: content}, holder)
         return sha256
 
     def _release(self, entry: _Entry) -> None:
-        self._blobs.release([*entry.inputs.blobs, *filter(None, [entry.specification])], entry.holder)
+        self._blobs.release([*entry.inputs.blobs, *filter(None, [entry.specification, entry.texts])], entry.holder)
 
     def _key(self, dataset_id: str) -> str:
         return self._space.key("dataset", dataset_id)

@@ -49,7 +49,7 @@ function request() {
   };
 }
 
-function drawn({ pictures, values, features, range, names, noise }, epsilon) {
+function drawn({ pictures, values, features, range, names, held, noise }, epsilon) {
   const short = (value) => String(Number(value.toPrecision(5)));
   const captions = ["The first input", `With noise of ε = ${epsilon}`];
   const figure = (src, at) => element("figure", {}, element("img", { src, alt: captions[at] }), element("figcaption", {}, captions[at]));
@@ -57,7 +57,7 @@ function drawn({ pictures, values, features, range, names, noise }, epsilon) {
   return [
     pictures
       ? element("div", { className: "pair" }, pictures.map(figure))
-      : table(["Feature", "Clean", `With ε = ${epsilon}`], first.map((pair, at) => [names[at], ...pair.map(short)])),
+      : table(["Feature", "Clean", `With ε = ${epsilon}`], first.map((pair, at) => [names[at], ...(held?.[at] ? [held[at], "no noise"] : pair.map(short))])),
     element("small", {}, `Its ${features.toLocaleString("en")} values run from ${range.map(short).join(" to ")}`, noise ? `. The draw is from ${noise}` : ", and ε is in the same units."),
   ];
 }

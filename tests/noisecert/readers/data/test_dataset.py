@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import noisecert
+from noisecert.schemas.inputs import check_inputs
 from tests.support import input_files
 from tests.support.files import DIGITS
 from tests.support.input_files import csv, image, npy, npy_header, npz, read, zipped
@@ -123,10 +124,11 @@ def test_a_mutated_file_ends_in_a_result_or_a_refusal(kind):
     for _ in range(rounds):
         try:
             dataset = read(mutated(SEEDS[kind], generator))
+            x = check_inputs(dataset.x, dataset.inputs.input_shape)  # Words and blanks are refused only by a use.
         except noisecert.NoisecertError:
             refusals += 1
             continue
-        assert np.isfinite(dataset.x).all()
+        assert np.isfinite(x).all()
         assert dataset.labels is None or len(dataset.labels) == len(dataset.x)
         if kind == "png":  # it has checksums
             assert dataset.x.tolist() == clean.x.tolist()

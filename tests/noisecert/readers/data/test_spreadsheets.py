@@ -141,7 +141,7 @@ REFUSED = {
 def test_a_doubtful_file_is_refused_with_the_cause(message):
     make, options = REFUSED[message]
     with pytest.raises(InvalidRequestError, match=re.escape(message)):
-        read(make(), **options)
+        _ = read(make(), **options).x
 
 
 def repeated_text():

@@ -6,7 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+import noisecert
 from noisecert import InvalidRequestError
+from tests.support import tabular
+from tests.support.graphs import dense
 from tests.support.input_files import read, written
 
 X, LABELS = [[1.5, -0.25], [1234.5, 3]], [1, 0]
@@ -102,18 +105,19 @@ def test_other_tables(text, options, x, labels):
         ("a,b\n1,2\n\n3", "line 4: fills 1 of the table's 2 columns"),
         ("1,2\n3,4,5\n6,7,8", "line 1: fills 2 of"),
         ("1,2,oops\n3,4,5", "'oops' is not a number"),
-        ("NA,NA,cat\n1,2,cat", "'NA' is a missing value"),
+        ("NA,NA,cat\n1,2,cat", "line 1, column 2 (counted from 0): 'cat' is not a number"),
+        ("NA,NA\n1,2", "line 1, column 0 (counted from 0): 'NA' is a missing value"),
         ("a,b\nNA,NA\n1,2", "line 2, column 'a': 'NA' is a missing value"),
         ("a,b,c\n1,,3", "'' is a missing value"),
         ("a,b\n1_0,2", "'1_0' is not a number"),
         ("a,b\n50%,2", "'50%' is not a number"),
         ("a,b,label\n1,5 kg,0", "'5 kg' is not a number"),
         ("a,b,label\n1,high,0\n2,3,1", "'high' is not a number"),
-        ("a,species\n1,cat", "the options inputs and labels"),
+        ("a,pet\n1,cat", "the options inputs and labels"),
         ("a,b\n1e999,2", "must be finite"),
         ("id,a\n1,2\nTotal,2", "row of totals"),
         ("a,label\n1,0\n2,cat", "line 3, column 'label'"),
-        ("a,label\n1,cat\n2,\n3,dog", "line 3, column 'label': '' is a missing value"),
+        ("a,label\n1,cat\n2,\n3,dog", "'' in line 3, column 'label' is a missing value"),
         ("a,label\n1,cat\n2,Cat\n3,dog", "'Cat' and 'cat' look like one"),
         ("a,label,Label\n1,0,1", "could both be meant"),
         ('a,b\n1,2\n"3,4', "check its quotes"),
@@ -124,7 +128,38 @@ def test_other_tables(text, options, x, labels):
 )
 def test_a_doubtful_table_is_refused_with_the_cause(text, message):
     with pytest.raises(InvalidRequestError, match=re.escape(message)):
-        read(text)
+        noisecert.certify(dense([([[1.0]], [0.0])]), read(text))
+
+
+def test_words_and_blanks_are_kept_beside_the_numbers():
+    data = read("a,city,b,label\n1,Oslo,,0\n2,Rome,4,1\n3,Oslo,5,1").first(2)
+    assert (data.columns, data.texts.lines) == (["a", "b"], [2, 3])
+    assert {each.name: [each.text(0), each.text(1)] for each in data.texts.columns} == {
+        "b": ["", None],
+        "city": ["Oslo", "Rome"],
+    }
+    with pytest.raises(InvalidRequestError, match="file0, line 2, column 'b': '' is a missing value"):
+        _ = data.x
+
+
+def test_a_model_that_names_its_columns_ignores_the_words_and_blanks_in_others():
+    data = read("note,pressure,age,temp,humidity\nok,1000,,30,80\n5 kg,1100,7,20,80")
+    assert noisecert.load(tabular.weather(tabular.COLUMNS)).predict(data).tolist() == [0, 2]
+
+
+def test_words_in_a_column_that_the_model_does_not_take_may_be_its_labels():
+    report = noisecert.certify(
+        tabular.labelled(["cat", "dog"]), read("species,a,b\ndog,1,0\ndog,-1,0"), methods="crown"
+    )
+    assert [row.status for row in report.results] == ["certified", "misclassified"]
+
+
+def test_blank_targets_matter_only_to_a_question_that_uses_them():
+    model, data = dense([([[1.0]], [0.0])]), read("a,y\n1,3\n2,\n3,40")
+    report = noisecert.certify(model, data, property={"kind": "tolerance", "absolute": 1}, methods="crown")
+    assert [row.status for row in report.results] == ["certified"] * 3
+    with pytest.raises(InvalidRequestError, match="'' in line 3, column 'y' is a missing value"):
+        noisecert.certify(model, data)
 
 
 def test_a_label_that_is_not_among_the_classes_is_refused():
