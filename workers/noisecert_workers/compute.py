@@ -14,6 +14,7 @@ from noisecert.model import Model
 from noisecert.network.device import choose_device
 from noisecert.overall.counting import count_chunk
 from noisecert.readers.data.fitting import name_rows
+from noisecert.schemas.limits import MAX_FILE_BYTES
 from noisecert.schemas.model import ModelOptions, StoredModel
 from noisecert.training.export import as_onnx
 from noisecert.training.trainer import Trainer
@@ -35,6 +36,7 @@ class Computer:
             torch.cuda.set_device(self._device)  # or every worker would also open the first card
         self._files = BlobFiles(settings.blob_root)
         self._allow_torchscript = settings.allow_torchscript
+        self._max_upload_bytes = min(settings.max_upload_bytes, MAX_FILE_BYTES)
         self._models: OrderedDict[str, Model] = OrderedDict()
         self._training: tuple[TrainingDefinition, Trainer] | None = None
 
@@ -52,7 +54,7 @@ class Computer:
 
     def answer(self, call: Call) -> object:
         if isinstance(call, ReadModel):
-            return self._load(call.model).description
+            return self._load(call.model, self._max_upload_bytes).description
         if isinstance(call, TrainEpoch):
             return self._train(call)
         stored = call.definition.model
@@ -100,11 +102,14 @@ class Computer:
             description.notes.append(warning)
         return EpochDone(figures, content, description, warning)
 
-    def _load(self, stored: StoredModel) -> Model:
+    def _load(self, stored: StoredModel, most_bytes: int = MAX_FILE_BYTES) -> Model:
+        """The server's own limit is for new uploads, so that lowering it breaks no stored model."""
         if stored.id not in self._models:
             content = self._files.read(stored.sha256, MODEL)
             data = {name: self._files.read(sha256, MODEL) for name, sha256 in stored.data_sha256.items()}
-            self._models[stored.id] = Model(content, stored.options, data, allow_torchscript=self._allow_torchscript)
+            self._models[stored.id] = Model(
+                content, stored.options, data, self._allow_torchscript, most_bytes=most_bytes
+            )
         self._models.move_to_end(stored.id)
         if len(self._models) > _MODELS_KEPT:
             self._models.popitem(last=False)
