@@ -15,18 +15,20 @@ THREE_LABELS = graphs.graph(
 
 
 @pytest.mark.parametrize(
-    ("model", "words"),
+    ("model", "outputs", "words", "instead"),
     [
-        (NEAR_80, "the output stays above 0, and says nothing of how far a regressor's value moves"),
-        (THREE_LABELS, "this answer is about its highest output alone"),
+        (NEAR_80, [80], "the output stays above 0, and says nothing of how far a regressor's value moves", "tolerance"),
+        (THREE_LABELS, [0.9933, 0.5025, 0.0067], "this answer is about its highest output alone", "labels"),
     ],
     ids=["regressor", "multi-label"],
 )
-def test_the_console_does_not_say_that_the_prediction_cannot_change(run, tmp_path, model, words):
+def test_the_console_does_not_say_that_the_prediction_cannot_change(run, tmp_path, model, outputs, words, instead):
+    assert graphs.run(model, np.zeros((1, 2)))[0] == pytest.approx(outputs, abs=1e-4)
     (tmp_path / "net.onnx").write_bytes(model)
     np.save(tmp_path / "x.npy", np.zeros((1, 2)))
     out = " ".join(run("certify", tmp_path / "net.onnx", tmp_path / "x.npy", "--method=crown")[1].split())
     assert words in out
+    assert f"property {instead}" in out
     assert "Warning: " in out
     assert "prediction" not in out
 

@@ -15,7 +15,7 @@ ModelPath = Annotated[
     str,
     typer.Argument(
         metavar="MODEL",
-        help=f"An ONNX or PyTorch file; or {' or '.join(map(repr, EXAMPLE_MODELS))}, which are bundled.",
+        help=f"An ONNX, PyTorch or .nnet file; or {' or '.join(map(repr, EXAMPLE_MODELS))}, which are bundled.",
     ),
 ]
 INPUTS_HELP = f"A table, an .npy, .npz or .vnnlib file, images, a zip or folder of class folders, or '{EXAMPLE}'."

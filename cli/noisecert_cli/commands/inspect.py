@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from noisecert.readers.data import Dataset
 
 _IF_ABOUT_CLASSES = "This matters only in a question about classes."
-_MODEL_HELP = "An ONNX or PyTorch file, or a bundled model such as 'example'. It may be left out with --residuals."
+_MODEL_HELP = (
+    "An ONNX, PyTorch or .nnet file, or a bundled model such as 'example'. It may be left out with --residuals."
+)
 
 
 @with_flags(model_options=reading_flags.model_options_of, reading=reading_flags.input_options_of)
