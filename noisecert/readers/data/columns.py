@@ -61,7 +61,7 @@ def find_columns(sample: Sequence[Line], file: str, options: DatasetOptions, has
         raise InvalidRequestError("the options inputs and labels name the same column")
     row_names = sorted(margin - {labels, *inputs})
     # Without known labels, a column of words may be the labels, so it stays and is refused.
-    may_have_remarks = names and (labels is not None or one_hot or not has_labels) and not inputs
+    may_have_remarks = names and (labels is not None or not has_labels) and not inputs
     remarks = _columns_of_words(rows, width) - {labels, *margin} if may_have_remarks else set()
     inputs = inputs or [n for n in range(width) if n != labels and n not in margin and n not in remarks]
     if not inputs:

@@ -22,6 +22,8 @@ _EXCEL_HINT = re.compile(r'"?sep=."?\s*')
 
 def read_delimited(file: File) -> Cells:
     encoding = encoding_of(file.content)
+    if not encoding.startswith("utf") and b"\0" in file.content:  # Any binary file passes for text in a code page.
+        raise InvalidRequestError(f"{file.name} is not an .npy, an .npz, a table, an image or a zip of images")
     separator = _find_separator(file, encoding)
     lines = partial(_read_lines, file, encoding, separator)
     return Cells(file.name, lines, "." if separator in ", " else None)

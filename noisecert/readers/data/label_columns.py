@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from noisecert.errors import InvalidRequestError
-from noisecert.readers.data.columns import HAS_HEADER, HAS_LABELS
+from noisecert.readers.data.columns import HAS_HEADER, HAS_LABELS, HAS_TEXTS
 from noisecert.readers.data.dataset import Dataset, folded, some
 from noisecert.readers.data.labels import with_array_labels, with_class_names, with_named_labels
+from noisecert.readers.data.numerals import is_number, is_value
 from noisecert.readers.data.one_hot import are_one_hot, columns_under, with_one_hot
 from noisecert.readers.data.order import needed_places
 from noisecert.readers.data.targets import refuse_targets, why_targets, with_targets_noted
-from noisecert.readers.data.texts import is_blank
 from noisecert.schemas.base import Floats
 from noisecert.schemas.classes import ClassNames
 from noisecert.schemas.dataset import DatasetOptions
@@ -140,7 +140,8 @@ def _without(data: Dataset, candidate: _Candidate) -> Dataset:
         raise InvalidRequestError(f"inputs: the table has no columns besides its labels, {_named(candidate, data)}")
     data = data.picked(kept.tolist())
     notes = [f"{HAS_HEADER} {some(data.columns)}." if note.startswith(HAS_HEADER) else note for note in data.notes]
-    return replace(data, notes=notes)
+    has_texts = bool(data.texts and data.texts.by_feature)
+    return replace(data, notes=[note for note in notes if has_texts or not note.startswith(HAS_TEXTS)])
 
 
 def _taken(data: Dataset, candidate: _Candidate, options: DatasetOptions) -> Dataset:
@@ -151,10 +152,17 @@ def _taken(data: Dataset, candidate: _Candidate, options: DatasetOptions) -> Dat
     if data.texts and (column := data.texts.by_feature.get(candidate.places[0])):
         words = [column.text(row) for row in range(len(data.inputs))]
         for row, word in enumerate(words):
-            if word is not None and is_blank(word) and word.lower() != "none":
+            if word is not None and _is_missing(word):
                 return with_targets_noted(rest, f"{word!r} in {data.where(row, column.place)} is a missing value")
-        return with_named_labels(rest, [word or "" for word in words], options.classes)
+        if None not in words:  # A part of the table must number its classes as the whole does.
+            known = [word for word in column.cells if not _is_missing(word)]
+            return with_named_labels(rest, list(filter(None, words)), options.classes, unused=known)
     return with_array_labels(rest, values, options.classes)
+
+
+def _is_missing(cell: str) -> bool:
+    """None may be the name of a class."""
+    return not cell or (is_value(cell) and not is_number(cell) and cell.lower() != "none")
 
 
 def _as_written(data: Dataset, places: list[int], options: DatasetOptions) -> Floats:

@@ -34,6 +34,7 @@ def spread(*names):
 FORMS = {
     "target": (table(target=LABELS), {}),
     "Class": (table(Class=LABELS), {}),
+    "species": (table(species=[*"rpq"]), {}),
     "numbered columns": (spread("y0", "y1", "y2"), {}),
     "numbered columns out of order": (table(y_2=ONE_HOT[:, 2], y_0=ONE_HOT[:, 0], y_1=ONE_HOT[:, 1]), {}),
     "pandas' dummies": (pd.get_dummies(pd.DataFrame(X, columns=["a", "b"]).assign(label=[*"rpq"])).to_csv(), {}),
@@ -58,6 +59,11 @@ def test_labels_are_found_for_a_model_and_for_training(model, name):
 def test_the_labels_are_not_scaled_with_the_inputs(model):
     data = fit(read(table(outcome=LABELS), divide_by=255, subtract=0.1), model)
     assert (data.x.tolist(), data.labels.tolist()) == ((np.array(X) / 255 - 0.1).tolist(), LABELS)
+
+
+def test_a_part_of_a_table_numbers_its_classes_as_the_whole_does(model):
+    data = fit(read(table(species=[*"rpq"])).first(1), model)
+    assert (data.labels.tolist(), [note for note in data.notes if "words or blanks" in note]) == ([2], [])
 
 
 @pytest.mark.parametrize("names", ["a,class", "label_0,label_1"])
@@ -88,6 +94,7 @@ def test_one_row_of_labels_is_still_a_label_for_each_input(model):
     [
         ("a,class,target\n1,0,1", None, "labels: they could be in class or in target"),
         (table(quality=LABELS), None, "name it in the input option labels"),
+        (table(species=["p", "n/a", "q"]), None, "line 3, column 'species' is a missing value"),
         (table(target=0.5), None, "labels: these must be classes here, but the label 0.5"),
         (table(y0=1, y1=[0, 1, 0], y2=0), None, "labels: these must be classes here, but input 1 has other values"),
         (npz(x=X, y=ONE_HOT * 0.9), None, "neither class numbers nor one-hot"),
@@ -95,7 +102,7 @@ def test_one_row_of_labels_is_still_a_label_for_each_input(model):
         (table(), [[0, 1]] * 3, "labels: they are one-hot over 2 classes"),
         (table(), ONE_HOT * 0.9, "labels: there are 9 for 3 inputs"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_doubtful_labels_are_refused_by_name(model, content, given, message):
     with pytest.raises(noisecert.InvalidRequestError, match=re.escape(message)):
