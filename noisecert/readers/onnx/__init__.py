@@ -1,11 +1,11 @@
 """ONNX files."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 from functools import partial
 
 from noisecert.readers.onnx.accelerator import on_device
 from noisecert.readers.onnx.column_inputs import find_column_inputs
+from noisecert.readers.onnx.export_faults import advising_on_export, check_linear_widths
 from noisecert.readers.onnx.external import external_files
 from noisecert.readers.onnx.fast import fast_run
 from noisecert.readers.onnx.file import parse
@@ -16,7 +16,7 @@ from noisecert.readers.onnx.meaning import find_meaning
 from noisecert.readers.onnx.runtime import Runtime
 from noisecert.readers.onnx.screening import refuse_random
 from noisecert.readers.onnx.signature import find_signature
-from noisecert.readers.onnx.table import Table, advising_on_export, table_of_matrix
+from noisecert.readers.onnx.table import Table, table_of_matrix
 from noisecert.readers.onnx.work import count_work
 from noisecert.readers.source import Source
 from noisecert.schemas.model import ModelOptions
@@ -35,8 +35,9 @@ def read_onnx(content: bytes, options: ModelOptions, data: Mapping[str, bytes]) 
     else:
         signature = find_signature(model.graph, options.input_shape)
         table = table_of_matrix(model, signature, head.scores)
-    with advising_on_export() if inputs else nullcontext():
+    with advising_on_export(model):
         runtime = Runtime(model, signature, head, options.input_shape)
+    check_linear_widths(model, runtime, head.scores)
     source = Source(
         input_shape=runtime.input_shape,
         trace=partial(lower, model, runtime, head.scores),

@@ -1,7 +1,6 @@
 """Reads a model of a table, whose columns may be categories or blank, and lowers it for one input's own."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -9,7 +8,6 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import NOTHING, Builder, Traced
 from noisecert.readers.onnx import precision
 from noisecert.readers.onnx.call import Value
@@ -156,17 +154,3 @@ def table_of_matrix(model: onnx.ModelProto, signature: Signature, scores: str) -
         return None
     table = Table(model, [ColumnInput(whole.name, own_type, signature.shape, 0)], scores)
     return None if all(kind in (ColumnKind(), ColumnKind(role="unused")) for kind in table.kinds) else table
-
-
-@contextmanager
-def advising_on_export() -> Iterator[None]:
-    """skl2onnx writes some files that onnxruntime itself cannot run. Their errors do not show the cause."""
-    try:
-        yield
-    except ModelRefusedError as error:
-        if "tensor(double)" in str(error) and "different types" in str(error):
-            raise ModelRefusedError(
-                f"{error} skl2onnx writes such a file from float64 columns beside categories; "
-                "convert those columns to float32, and export it again"
-            ) from error
-        raise

@@ -248,6 +248,27 @@ def test_columns_of_doubles_and_of_whole_numbers_need_no_column_transformer():
         assert {row.status for row in rows} == {"certified"}
 
 
+@pytest.mark.parametrize("kind", ["linear", "network", "forest"])
+def test_a_file_that_lost_its_indicator_columns_is_refused(kind):
+    from sklearn.base import clone
+    from sklearn.impute import SimpleImputer
+
+    table = TABLE[REAL].assign(**{INCOME: TABLE[INCOME].where(LABELS == 1)})
+    own = export([("filled", SimpleImputer(add_indicator=True), REAL)], clone(exported(kind).pipeline[-1]), table)
+    with pytest.raises(ModelRefusedError, match="an imputer with add_indicator"):
+        noisecert.load(own.content)
+
+
+def test_a_file_that_mixes_types_is_refused_with_the_way_out():
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    steps = [("real", StandardScaler(), REAL), ("city", OneHotEncoder(), ["city"])]
+    own = export(steps, LogisticRegression(), TABLE.fillna({INCOME: 0}).astype({"2nd debt": float}))
+    with pytest.raises(ModelRefusedError, match="convert them to float32"):
+        noisecert.load(own.content)
+
+
 def imputing(replaced):
     """Its class is 1 where the sum of the two features is positive. A blank counts as 5."""
     imputer = f"ai.onnx.ml.Imputer<imputed_value_floats=[5.0, 5.0], replaced_value_float={replaced}>"
