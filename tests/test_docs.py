@@ -34,6 +34,7 @@ def run_noisecert(words):
         ("README.md", '"finding":"Half of the 19 certified inputs'),
         ("docs/example-images.md", "19 of 20 inputs are safe: each changes class at most 1 time in 1,000,000,000."),
         ("docs/example-sensors.md", "stand Gaussian noise of standard deviation"),
+        ("docs/pipelines.md", "No noise was put on the categories in site"),
         ("docs/example-regressor.md", "The gate failed with status 1."),
     ],
 )
