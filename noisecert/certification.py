@@ -122,10 +122,10 @@ def model_and_inputs(model: Model | ModelSource, inputs: Any) -> tuple[Model, Da
 
 
 def loaded(model: Model | ModelSource, inputs: Any) -> Model:
-    """Gives the model, loaded if it was not. A module takes its input shape from `inputs`."""
+    """Gives the model, loaded if it was not. A module, or a file with an open size, is sized by `inputs`."""
     if isinstance(model, torch.nn.Module):
         return load(model, input_shape=shape_of_one(inputs.inputs if isinstance(inputs, Dataset) else inputs))
-    return model if isinstance(model, Model) else load(model)
+    return (model if isinstance(model, Model) else load(model)).sized_for(inputs)
 
 
 def _parsed(options: dict[str, Any], inputs: Any) -> CertifyOptions:

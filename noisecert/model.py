@@ -3,8 +3,8 @@
 import copy
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,19 +21,26 @@ from noisecert.properties.heads import check_head, own_outputs
 from noisecert.readers.classifier import Classifier
 from noisecert.readers.data.fitting import fit, fit_without_labels
 from noisecert.readers.data.frames import as_dataset
+from noisecert.readers.data.sizing import input_shape_for
+from noisecert.readers.declared import OpenShapeError
 from noisecert.readers.files import FilePath, file_name, read_file, read_model_file
 from noisecert.readers.formats import data_names, read_model, read_module
 from noisecert.readers.source import Source, UnboundableError
 from noisecert.schemas.base import Floats, Indices, Mask
 from noisecert.schemas.column_kinds import Kinds, are_readings
+from noisecert.schemas.fixed import input_remarks, shown
 from noisecert.schemas.limits import MAX_FILE_BYTES
 from noisecert.schemas.model import READER_VERSION, Cost, ModelDescription, ModelOptions
+from noisecert.schemas.open_shape import OpenShape
 
 ModelSource = str | os.PathLike[str] | bytes | torch.nn.Module
 
 
 class Model:
     """A model that has been read and checked. `load` makes one."""
+
+    open_shape: OpenShape | None = None
+    """The axes that its file declares, if they leave the input's size open. `sized_for` then settles it."""
 
     @torch.inference_mode(False)  # A search for counterexamples takes gradients through the weights.
     def __init__(
@@ -57,6 +64,8 @@ class Model:
         self._classifier = Classifier(source, options)
         self._network: Network | None = None
         notes = self._classifier.notes
+        fixed = shown(options.fixed) or None
+        notes += input_remarks(self._classifier.input_type, fixed)
         obstacles = None
         try:
             self._network = _for_any_input(self._classifier, source.meaning.column_kinds).lower()
@@ -77,6 +86,8 @@ class Model:
             outputs=self._classifier.outputs,
             features=source.meaning.features,
             scaler=self._classifier.scaler,
+            input_type=self._classifier.input_type,
+            fixed=fixed,
             input_limits=source.meaning.input_limits,
             has_slope_limits=has_slope_limits,
             is_sensitive=self._network is not None and self._network.is_sensitive,
@@ -111,6 +122,10 @@ class Model:
     @property
     def notes(self) -> list[str]:
         return self.description.notes
+
+    def sized_for(self, inputs: Any) -> "Model":
+        """Gives the model at the size of these inputs, if its file leaves that open. Any other gives itself."""
+        return self
 
     def predict(self, x: Any) -> Indices:
         """The class of each input, as its position. A table's columns are matched by name, if the model has names."""
@@ -170,6 +185,36 @@ class Model:
         return self._copies[device]
 
 
+class _OpenModel(Model):
+    """A model whose file leaves its input's size open. It is read anew for each size, and keeps the latest."""
+
+    def __init__(self, shape: OpenShape, read: Callable[..., Model], options: ModelOptions, name: str | None) -> None:
+        self.open_shape = self._shape = shape
+        self.options = options
+        self.name = name
+        self._at = lru_cache(maxsize=2)(lambda size: read(options.model_copy(update={"input_shape": list(size)})))
+
+    @cached_property
+    def description(self) -> ModelDescription:  # type: ignore[override]
+        raise self._shape.needs_size("ask model.sized_for(inputs)")
+
+    @property
+    def notes(self) -> list[str]:
+        return [self._shape.note]
+
+    def sized_for(self, inputs: Any) -> Model:
+        return self._at(tuple(input_shape_for(self._shape, inputs)))
+
+    def predict(self, x: Any) -> Indices:
+        return self.sized_for(x).predict(x)
+
+    def values(self, x: Any) -> Floats:
+        return self.sized_for(x).values(x)
+
+    def __repr__(self) -> str:
+        return f"<Model {self._shape}, sized by its inputs>"
+
+
 def load(model: ModelSource, *, data: Sequence[FilePath] | None = None, **options: Any) -> Model:
     """Read a model from a path, from bytes or from a `torch.nn.Module`.
 
@@ -185,7 +230,11 @@ def load(model: ModelSource, *, data: Sequence[FilePath] | None = None, **option
     if data is None and not isinstance(model, bytes):
         data = [path for name in data_names(content) if (path := Path(model).with_name(name)).is_file()]
     name = None if isinstance(model, bytes) else file_name(model)
-    return Model(content, parsed, dict(map(read_file, data or [])), allow_torchscript=True, name=name)
+    read = partial(Model, content, data=dict(map(read_file, data or [])), allow_torchscript=True, name=name)
+    try:
+        return read(parsed)
+    except OpenShapeError as error:
+        return _OpenModel(error.shape, read, parsed, name)
 
 
 def _for_any_input(classifier: Classifier, kinds: Kinds | None) -> Classifier:

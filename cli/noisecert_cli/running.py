@@ -112,9 +112,10 @@ class Asked:
         """Reads the inputs, and keeps the first `count`, unless their rows together may be one input of the model."""
         from noisecert.readers.data.layout import advising_on_size
 
-        with advising_on_size(model.input_shape):
+        with advising_on_size(None if model.open_shape else model.input_shape):
             dataset = noisecert.load_inputs(self.inputs, **self.input_options)
-        return dataset if math.prod(dataset.inputs.shape) == math.prod(model.input_shape) else dataset.first(self.count)
+        is_one = math.prod(dataset.inputs.shape) == math.prod(model.sized_for(dataset).input_shape)
+        return dataset if is_one else dataset.first(self.count)
 
     def upload_model(self, client: "Client") -> StoredModel:
         return client.upload_model(self.model, data=self.data, **self.model_options)
@@ -127,7 +128,8 @@ class Asked:
 
     def _load(self) -> tuple["Model", "Dataset"]:
         model = self.load_model()
-        return model, self.load_inputs(model)
+        dataset = self.load_inputs(model)
+        return model.sized_for(dataset), dataset
 
     def _upload(self, client: "Client") -> tuple[StoredModel, DatasetPart]:
         model = self.upload_model(client)

@@ -27,6 +27,7 @@ from noisecert.readers.data.frames import as_dataset
 from noisecert.readers.data.layout import advising_on_size
 from noisecert.readers.data.packing import pack
 from noisecert.readers.data.residuals import with_residuals_read
+from noisecert.readers.data.sizing import input_shape_for
 from noisecert.readers.files import FilePath, file_name
 from noisecert.schemas.base import Strict
 from noisecert.schemas.counterexample import Counterexample
@@ -35,6 +36,7 @@ from noisecert.schemas.estimate import Estimate
 from noisecert.schemas.inputs import numbers
 from noisecert.schemas.job import AnyJob, Job, JobPage, TrainJob
 from noisecert.schemas.model import ModelDescription, ModelOptions, StoredModel
+from noisecert.schemas.open_shape import OpenShape
 from noisecert.schemas.request import CertifyOptions, Names
 from noisecert.schemas.results import Report, ResultPage, Row
 from noisecert.schemas.training import TrainRequest
@@ -87,6 +89,9 @@ class Client:
                 models[age] = self._model(model)
         if is_paths(inputs):
             inputs = self.upload_inputs(inputs)
+        for age in AGES:
+            with about(age):
+                models[age] = self._sized(models[age], inputs)
         first = models["old"].description()
         check_alike(first, models["new"].description(), options, lambda: self._columns(inputs, first))
         return compare_as_jobs(self, models, inputs, labels=labels, **fields)
@@ -241,16 +246,29 @@ class Client:
         if isinstance(inputs, StoredDataset | DatasetPart | dict):
             request["inputs"] = _part(inputs).model_dump()
         else:
+            stored = self._sized(stored, inputs)
+            request["model"] = stored.id
             data = as_dataset(inputs, stored.description())
             files = [("inputs", pack(data, None if data.labels is None else numbers("labels", data.labels)))]
         return [("request", ("request.json", json.dumps(request).encode())), *files]
 
     def _columns(self, inputs: Any, model: ModelDescription) -> list[str]:
         """Gives the inputs' own names for their features, whether they are in memory or on the server."""
-        if isinstance(inputs, StoredDataset | DatasetPart | dict):
-            path = f"/datasets/{quote(_part(inputs).dataset, safe='')}"
-            return self._server.fetch(StoredDataset, "GET", path).columns
-        return as_dataset(inputs, model).columns
+        return (self._stored(inputs) or as_dataset(inputs, model)).columns
+
+    def _stored(self, inputs: Any) -> StoredDataset | None:
+        """Fetches the record of inputs that are on the server."""
+        if not isinstance(inputs, StoredDataset | DatasetPart | dict):
+            return None
+        return self._server.fetch(StoredDataset, "GET", f"/datasets/{quote(_part(inputs).dataset, safe='')}")
+
+    def _sized(self, model: StoredModel, inputs: Any) -> StoredModel:
+        """Gives the model at the size of these inputs, if its file leaves that open."""
+        if model.open_shape is None:
+            return model
+        asked = {"input_shape": input_shape_for(OpenShape(model.open_shape), self._stored(inputs) or inputs)}
+        sized = self._server.fetch(StoredModel, "POST", f"/models/{model.id}/sizes", json=asked)
+        return self._ready(sized.model_copy(update={"name": model.name}))
 
     def _job(self, job: JobOrId, method: str, ending: str = "", **request: Any) -> AnyJob:
         return cast(AnyJob, self._server.fetch(cast(Any, AnyJob), method, _path(job, ending), **request))

@@ -29,6 +29,8 @@ from noisecert.schemas.wording import listed_names
 
 TOLERANCE = 1e-4
 """How far the two may differ, as a share of the largest score."""
+WHOLE_PROBES = 50
+"""Probes for a model of whole numbers are this many times as large, so that rounding leaves them varied."""
 _FLOAT32_STEP = 2.0**-21
 _SOFTMAX_RANGE = 80  # further below the highest score, a float32 probability underflows
 _FAR = 1e4  # times a probe, it takes a logit out of [0, 1]
@@ -47,7 +49,17 @@ class Classifier:
         if source.decision == "argmax" and options.decision == "argmin":
             raise ModelRefusedError("the model ends in ArgMax, which contradicts the option decision=argmin")
         self.sign = -1.0 if "argmin" in (source.decision, options.decision) else 1.0
-        self._probes = _probes(len(self._mean)) * self._std + self._mean
+        kind = source.input_type
+        self.input_type = kind and kind.model_copy(update={"mean": normalize.mean, "std": normalize.std})
+        unit = 1.0
+        if kind and kind.is_integer:
+            if options.normalize:
+                raise ModelRefusedError(
+                    f"the model takes {kind.name}, so the option normalize would be followed by rounding to whole "
+                    "numbers; leave it out, since such a model scales its own input"
+                )
+            unit = WHOLE_PROBES
+        self._probes = unit * _probes(len(self._mean)) * self._std + self._mean
         raw = self._raw_scores(self._probes)
         if not np.isfinite(raw).all():
             raise ModelRefusedError(f"{source.runtime} gets NaN or infinity from it on ordinary inputs")

@@ -60,7 +60,7 @@ def read_model(
     if kind is NNET:
         return read_nnet(content, options)
     if kind is EXPORT:
-        return pytorch.program_source(pytorch.read_archive(content, options.input_shape), options)
+        return pytorch.program_source(pytorch.read_archive(content, options), options)
     if not allow_torchscript:
         raise ModelRefusedError(
             "it is TorchScript, which is code: a server reads it only if its operator sets "

@@ -11,6 +11,7 @@ from torch import Tensor
 from noisecert.network.builder import Builder, Shape, Traced
 from noisecert.readers.meaning import Meaning
 from noisecert.schemas.base import Floats, Mask
+from noisecert.schemas.input_types import InputType
 from noisecert.schemas.subject import Head
 
 
@@ -62,5 +63,7 @@ class Source:
     """For a model with `column_kinds`: `trace`, with the marked features always as they are in this flat input."""
     head: Head = "plain"
     """How the file's chosen output follows from what `run` gives."""
+    input_type: InputType | None = None
+    """What `run` rounds its inputs to, if that is narrower than float32."""
     intermediates: Callable[[Builder, Traced, Floats], Mapping[Hashable, Intermediate]] = lambda builder, x, row: {}
     """Traces the model as `trace` does, and runs one flat input. It gives each node's result, in running order."""

@@ -16,6 +16,7 @@ MAX_LIST_LENGTH = 100  # values of q, or of epsilon
 MAX_SAMPLES = 10**9
 DEFAULT_MAX_SAMPLES = 10**7
 MAX_CORRELATED_FEATURES = 4096  # of a correlation matrix
+MAX_FIXED_NUMBERS = 2**17  # of all the values in the model option `fixed`
 MAX_RESIDUAL_NUMBERS = 2**25  # rows times features
 MAX_INEQUALITIES = 2_000  # of a `linear` property
 MAX_PROPERTY_WEIGHTS = 2**22  # inequalities times outputs, of a `linear` property or of one on a softmax

@@ -4,12 +4,24 @@ from datetime import datetime
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, PositiveInt, computed_field, field_serializer, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    computed_field,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from noisecert.methods import methods_for
 from noisecert.schemas.architecture import Architecture
 from noisecert.schemas.base import WHEN_SET, NumberOrArray, Record, Strict, as_list
 from noisecert.schemas.column_kinds import ColumnKind
+from noisecert.schemas.fixed import FixedValues
+from noisecert.schemas.input_types import InputType
+from noisecert.schemas.limits import MAX_AXES
+from noisecert.schemas.open_shape import OpenShape
 from noisecert.schemas.released import is_released_method
 from noisecert.schemas.subject import Outputs
 
@@ -33,7 +45,7 @@ class Normalize(Strict):
 
 class ModelOptions(Strict):
     input_shape: Annotated[list[PositiveInt] | None, BeforeValidator(as_list)] = None
-    """One input's shape, where the file does not fix it."""
+    """One input's shape, where the file does not fix it. By default it is taken from the inputs."""
     decision: Literal["argmax", "argmin"] = "argmax"
     threshold: float | None = None
     """Where a single output is cut into two classes: by default 0.5 after a sigmoid, else 0. A file that says
@@ -43,6 +55,14 @@ class ModelOptions(Strict):
     normalize: Normalize | None = None
     architecture: Architecture | None = None
     """For a `state_dict` or a safetensors file: `mlp`, `small`, `medium`, `large`, or a list of layers."""
+    fixed: Annotated[FixedValues, WHEN_SET] = None
+    """The values of further inputs that carry no noise, such as a mask, by name. Each is given for one input."""
+
+
+class Sizing(Strict):
+    """The size at which to read a model whose file leaves it open."""
+
+    input_shape: Annotated[list[PositiveInt], Field(min_length=1, max_length=MAX_AXES)]
 
 
 class Cost(Record):
@@ -95,6 +115,10 @@ class ModelDescription(Record):
     outputs: Outputs = Outputs()
     features: list[str] | None = None
     """The names of its input's columns, if the file has them."""
+    input_type: Annotated[InputType | None, WHEN_SET] = None
+    """What its noisy inputs are rounded to, if that is narrower than float32."""
+    fixed: Annotated[dict[str, str] | None, WHEN_SET] = None
+    """A short text for each value of the option `fixed`."""
     scaler: Scaler | None = None
     input_limits: InputLimits | None = None
     column_kinds: Annotated[list[ColumnKind] | None, WHEN_SET] = None
@@ -134,6 +158,11 @@ class StoredModel(Record):
     outputs: Outputs | None = None
     """For a model that an earlier version read, this or its `head` is null until it is next used or uploaded."""
     features: list[str] | None = None
+    input_type: Annotated[InputType | None, WHEN_SET] = None
+    fixed: Annotated[dict[str, str] | None, WHEN_SET] = None
+    open_shape: Annotated[list[int | None] | None, WHEN_SET] = None
+    """The axes that its file declares, if they leave the input's size open. Nothing more is then known of it, and a
+    request uses the model that has the same file and the size of the request's inputs."""
     scaler: Scaler | None = None
     input_limits: InputLimits | None = None
     column_kinds: Annotated[list[ColumnKind] | None, WHEN_SET] = None
@@ -162,13 +191,16 @@ class StoredModel(Record):
     def is_outdated(self) -> bool:
         """Whether it was read by a version that recorded less about its outputs, or could bound fewer operators."""
         may_be_boundable = self.obstacles is not None and self.reader_version < READER_VERSION
-        return self.status == "ready" and (self.outputs is None or self.outputs.head is None or may_be_boundable)
+        is_described = self.status == "ready" and self.open_shape is None
+        return is_described and (self.outputs is None or self.outputs.head is None or may_be_boundable)
 
     @property
     def awaits_reading(self) -> bool:
         return self.status == "checking" or (self.is_outdated and self.error is None)
 
     def description(self) -> ModelDescription:
+        if self.open_shape is not None:
+            raise OpenShape(self.open_shape).needs_size("give it inputs")
         return ModelDescription.model_validate({name: value for name, value in self if value is not None})
 
 

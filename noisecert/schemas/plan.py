@@ -26,6 +26,7 @@ from noisecert.schemas.grounds import is_proof
 from noisecert.schemas.inputs import as_stream
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.request import DEFAULT_Q, CertifyOptions
+from noisecert.schemas.rounded_inputs import check_noise
 from noisecert.schemas.streams import Stream
 from noisecert.schemas.wording import duration
 
@@ -158,6 +159,8 @@ def make_plan(
     kinds = kinds or model.column_kinds
     noise = FittedNoise(options.noise, model.input_shape, columns or model.features or (), kinds)
     noise.check(inputs)
+    if model.input_type:
+        check_noise(model.input_type, noise, inputs, model.input_shape, options.epsilon)
     options = options.model_copy(update={"noise": noise.noise})
     if options.scope == "dataset":
         return _dataset_plan(model, options, noise, len(inputs))

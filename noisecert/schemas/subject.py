@@ -65,6 +65,8 @@ class Subject(Record):
     """How many inputs the files hold, which is more than were certified if only a part was asked for."""
     input_shape: list[int] | None = None
     """The shape in which the model takes one input."""
+    fixed: Annotated[dict[str, str] | None, WHEN_SET] = None
+    """A short text for each value of the model option `fixed`."""
     columns: list[str] = []  # noqa: RUF012
     """The names of the first 1,000 features, in the model's order. A long name is shortened."""
     has_labels: bool = False

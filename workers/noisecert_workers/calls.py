@@ -10,7 +10,7 @@ from noisecert_service.store.job_definitions import JobDefinition, TrainingDefin
 
 @dataclass(frozen=True)
 class ReadModel:
-    """Asks the child to load a model. It answers with a `ModelDescription`."""
+    """Asks the child to load a model. It answers with a `ModelDescription`, or with the `OpenShape` of its input."""
 
     model: StoredModel
 

@@ -14,8 +14,10 @@ from noisecert.model import Model
 from noisecert.network.device import choose_device
 from noisecert.overall.counting import count_chunk
 from noisecert.readers.data.fitting import name_rows
+from noisecert.readers.declared import OpenShapeError
 from noisecert.schemas.limits import MAX_FILE_BYTES
-from noisecert.schemas.model import ModelOptions, StoredModel
+from noisecert.schemas.model import ModelDescription, ModelOptions, StoredModel
+from noisecert.schemas.open_shape import OpenShape
 from noisecert.training.export import as_onnx
 from noisecert.training.trainer import Trainer
 from noisecert_service.settings import Settings
@@ -54,7 +56,7 @@ class Computer:
 
     def answer(self, call: Call) -> object:
         if isinstance(call, ReadModel):
-            return self._load(call.model, self._max_upload_bytes).description
+            return self._read(call.model)
         if isinstance(call, TrainEpoch):
             return self._train(call)
         stored = call.definition.model
@@ -79,6 +81,12 @@ class Computer:
         arrays = BytesIO()
         np.savez_compressed(arrays, **bounds.arrays())
         return ChunkDone(bounds.results, arrays.getvalue())
+
+    def _read(self, stored: StoredModel) -> ModelDescription | OpenShape:
+        try:
+            return self._load(stored, self._max_upload_bytes).description
+        except OpenShapeError as error:
+            return error.shape
 
     def _train(self, call: TrainEpoch) -> EpochDone:
         """The data stay loaded from one epoch to the next. The weights never do, since another worker may run it."""

@@ -12,6 +12,7 @@ from noisecert.noise.measured import MEASURED
 from noisecert.schemas.fitted_noise import FittedNoise
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.noise import Noise
+from noisecert.schemas.open_shape import OpenShape
 from noisecert.schemas.residual_description import ResidualDescription, describe
 from noisecert.schemas.residuals import Residuals
 from noisecert_cli.commands import flags, reading_flags, residual_flags
@@ -54,17 +55,22 @@ def inspect(
         else:
             print_residuals(errors)
         return
-    description = noisecert.load(flags.model_file(model), data=data or None, **model_options).description
+    loaded = noisecert.load(flags.model_file(model), data=data or None, **model_options)
     from noisecert.readers.data.fitting import outputs_warnings
     from noisecert.readers.data.layout import advising_on_size
 
+    if loaded.open_shape and not inputs:
+        _print_open(loaded.open_shape, as_json, has_residuals=recorded is not None)
+        return
+    with advising_on_size(None if loaded.open_shape else loaded.input_shape):
+        dataset = noisecert.load_inputs(flags.input_files(inputs), **reading) if inputs else None
+    description = loaded.sized_for(dataset).description
     found = description.model_dump(mode="json")
     if description.outputs.kind == "values":
         found["classes"] = None
     warnings = [f"{warning} {_IF_ABOUT_CLASSES}" for warning in outputs_warnings(description.outputs)]
-    if inputs:
-        with advising_on_size(description.input_shape):
-            dataset = _fit_for_any_question(noisecert.load_inputs(flags.input_files(inputs), **reading), description)
+    if dataset:
+        dataset = _fit_for_any_question(dataset, description)
         warnings += dataset.warnings
         found["inputs"] = {
             "count": len(dataset.inputs),
@@ -75,7 +81,7 @@ def inspect(
             "columns": dataset.columns,
             "notes": dataset.notes,
         }
-    columns = (dataset.columns if inputs else None) or description.features or []
+    columns = (dataset.columns if dataset else None) or description.features or []
     if recorded:
         errors = _for_model(recorded, description, columns)
         found["residuals"] = errors.model_dump(mode="json")
@@ -83,12 +89,22 @@ def inspect(
         print(json.dumps(found | {"warnings": warnings}, indent=2))
         return
     print_model(description)
-    if inputs:
+    if dataset:
         print_inputs(dataset)
-    print_notes([f"Warning: {warning}" for warning in warnings if not inputs or warning not in dataset.notes])
+    print_notes([f"Warning: {warning}" for warning in warnings if not dataset or warning not in dataset.notes])
     if recorded:
         print_notes([""])
         print_residuals(errors)
+
+
+def _print_open(shape: OpenShape, as_json: bool, has_residuals: bool) -> None:
+    if has_residuals:
+        raise shape.needs_size("give inputs beside the residuals")
+    notes = [shape.note, "To see which methods can run on it, give inputs too, or set the option input_shape."]
+    if as_json:
+        print(json.dumps({"open_shape": shape.axes, "notes": notes}, indent=2))
+    else:
+        print_notes(notes)
 
 
 def _fit_for_any_question(dataset: "Dataset", model: ModelDescription) -> "Dataset":

@@ -19,10 +19,12 @@ from noisecert.readers.data.own_labels import with_given_labels, with_own_labels
 from noisecert.readers.data.targets import refuse_targets, without_target_columns, without_targets
 from noisecert.readers.data.vnnlib.fitting import fit_boxes
 from noisecert.schemas.fitted_noise import FittedNoise
+from noisecert.schemas.fixed import input_remarks
 from noisecert.schemas.inputs import check_labels, check_stream, per_feature
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.request import CertifyOptions, Noise
 from noisecert.schemas.results import Row
+from noisecert.schemas.rounded_inputs import check_noise, check_values
 from noisecert.schemas.still_noise import caveats
 from noisecert.schemas.subject import Outputs, Subject
 from noisecert.schemas.wording import listed, short
@@ -84,6 +86,9 @@ def subject_of(data: Dataset, model: ModelDescription, model_name: str | None, o
     origin = data.origin
     warnings = [] if options.what_must_hold.is_about_values else outputs_warnings(model.outputs)
     warnings += data.warnings
+    if kind := model.input_type:
+        fitted = FittedNoise(noise, model.input_shape, data.columns or model.features or ())
+        warnings += filter(None, [check_noise(kind, fitted, data.inputs, model.input_shape, options.epsilon)])
     if (lists := fields_by_position(noise)) and (
         note := next((each for each in data.notes if each.startswith(REORDERED)), None)
     ):
@@ -99,12 +104,13 @@ def subject_of(data: Dataset, model: ModelDescription, model_name: str | None, o
         first_input=origin.first,
         inputs_available=origin.available,
         input_shape=model.input_shape,
+        fixed=model.fixed,
         columns=[short(name) for name in (data.columns or model.features or [])[:_MOST_COLUMNS]],
         has_labels=data.labels is not None,
         class_names=None if model.outputs.labels else display_names(data.classes, model.classes),
         property=options.property,
         breakdown=options.breakdown,
-        caveats=_caveats(data, model, noise) or None,
+        caveats=[*_caveats(data, model, noise), *input_remarks(model.input_type, model.fixed)] or None,
         warnings=warnings,
     )
 
@@ -164,6 +170,10 @@ def _fit_inputs(data: Dataset, model: ModelDescription) -> Dataset:
     data = coded(data, model, kinds) if kinds else data.for_model(model.input_shape, model.classes)
     data = replace(data, inputs=check_stream(data.inputs, model.input_shape, may_be_blank=bool(kinds)))
     data = data.warned(_miscount(data, model))
+    if kind := model.input_type:
+        data = data.warned(check_values(kind, data.inputs, model.input_shape, data.origin.options))
+    if kind and kind.is_integer:
+        data = replace(data, notes=[note for note in data.notes if note != RAW_PIXELS])
     if RAW_PIXELS in data.notes and data.origin.files:
         data = data.warned(RAW_PIXELS)
     data = data.warned(clipping_warning(data.inputs, model.input_limits))

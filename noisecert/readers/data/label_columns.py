@@ -76,6 +76,10 @@ def without_label_columns(data: Dataset, model: ModelDescription) -> Dataset:
     return _without(data, candidates[0]).noted(note)
 
 
+def named_like_labels(names: Sequence[str]) -> list[str]:
+    return [names[place] for each in _candidates(names, range(len(names))) for place in each.places]
+
+
 def with_training_labels(data: Dataset) -> Dataset:
     """Training needs classes, so a column that may hold them does."""
     if _may_hide_labels(data) and (candidates := _candidates(data.columns, range(len(data.columns)))):

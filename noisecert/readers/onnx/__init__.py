@@ -9,7 +9,7 @@ from noisecert.readers.onnx.export_faults import advising_on_export, check_linea
 from noisecert.readers.onnx.external import external_files
 from noisecert.readers.onnx.fast import fast_run
 from noisecert.readers.onnx.file import parse
-from noisecert.readers.onnx.head import STRIPPED, find_head
+from noisecert.readers.onnx.head import STRIPPED, HalfTiesError, find_head
 from noisecert.readers.onnx.intermediates import intermediates
 from noisecert.readers.onnx.lowering import OPERATORS, lower
 from noisecert.readers.onnx.meaning import find_meaning
@@ -27,15 +27,21 @@ __all__ = ["OPERATORS", "STRIPPED", "external_files", "read_onnx"]
 def read_onnx(content: bytes, options: ModelOptions, data: Mapping[str, bytes]) -> Source:
     model = parse(content, data)
     head = find_head(model, options)
-    refuse_random(model, head.scores)
     table: Table | None
-    if inputs := find_column_inputs(model):
+    if inputs := None if options.fixed else find_column_inputs(model):
         table = Table(model, inputs, head.scores)
         signature = table.signature
     else:
-        signature = find_signature(model.graph, options.input_shape)
-        table = table_of_matrix(model, signature, head.scores)
-    with advising_on_export(model):
+        signature = find_signature(model.graph, options)
+        table = None if options.fixed else table_of_matrix(model, signature, head.scores)
+    refuse_random(model, head.scores)
+    try:
+        with advising_on_export(model):
+            runtime = Runtime(model, signature, head, options.input_shape)
+    except HalfTiesError:
+        if table:
+            raise
+        head = find_head(model, options, keeps_squashing=True)  # Its ties are then sampled as they fall.
         runtime = Runtime(model, signature, head, options.input_shape)
     check_linear_widths(model, runtime, head.scores)
     source = Source(
@@ -52,6 +58,7 @@ def read_onnx(content: bytes, options: ModelOptions, data: Mapping[str, bytes]) 
         fast=partial(fast_run, model, runtime, head.scores),
         work=partial(count_work, model, runtime, head.scores),
         on_device=partial(on_device, model, runtime, head),
+        input_type=signature.input_type,
         meaning=find_meaning(model, head, runtime),
     )
     return table.described(source, runtime) if table else source

@@ -38,6 +38,10 @@ STRIPPED = (*_SQUASHING, *_DECIDING, "Log", "Exp", "Normalizer", *_LOOKUPS, *_RE
 """The operators that are taken off a graph's end, with a note."""
 
 
+class HalfTiesError(ModelRefusedError):
+    """A trailing softmax or sigmoid works in 16 bits, where it ties scores that were apart."""
+
+
 @dataclass(frozen=True)
 class Head:
     scores: str
@@ -115,7 +119,7 @@ class Head:
         classes = outputs
         for node in self.stripped:
             if node.op_type in _SQUASHING and tensors[node.input[0]].itemsize < 4:
-                raise ModelRefusedError(f"the trailing {describe(node)} makes ties in float16; export it in float32")
+                raise HalfTiesError(f"the trailing {describe(node)} makes ties in float16; export it in float32")
             if node.op_type == _BOTH_CLASSES:
                 if classes != 1 or tensors[node.output[0]].shape[-1] != 2:
                     raise ModelRefusedError(f"the trailing {describe(node)} does not give one score for each class")
@@ -139,11 +143,11 @@ class Head:
         return [node.op_type for node in self.stripped]
 
 
-def find_head(model: onnx.ModelProto, options: ModelOptions) -> Head:
+def find_head(model: onnx.ModelProto, options: ModelOptions, keeps_squashing: bool = False) -> Head:
     names, output = list(dict.fromkeys(value.name for value in model.graph.output)), options.output
     if output is not None and output not in names:
         raise ModelRefusedError(f"it has no output {output[:80]!r}; {suggest(output, names)}")
-    stripper = _Stripper(model)
+    stripper = _Stripper(model, keeps_squashing)
     heads = [stripper.strip(name) for name in ([output] if output else names)]
     heads = [head for head in heads if head.gives_label] or heads  # scikit-learn's label is its prediction
     readings: list[set[object]] = [{head.scores for head in heads}, {head.decision for head in heads if head.decision}]
@@ -180,7 +184,8 @@ def doubt_of_class_number(model: onnx.ModelProto, head: Head) -> str | None:
 
 
 class _Stripper:
-    def __init__(self, model: onnx.ModelProto) -> None:
+    def __init__(self, model: onnx.ModelProto, keeps_squashing: bool = False) -> None:
+        self._kept = _SQUASHING if keeps_squashing else ()
         self._makers, self._constants, self._opset = makers(model.graph), Constants(model), opset(model)
 
     def strip(self, name: str) -> Head:
@@ -211,6 +216,8 @@ class _Stripper:
 
     def _before(self, node: onnx.NodeProto) -> str | None:
         """The tensor that a step of the head works on."""
+        if node.op_type in self._kept:
+            return None
         if node.op_type == _BOTH_CLASSES:
             return node.input[1] if len(node.input) == 2 and self._is_one_minus(*node.input) else None
         if node.op_type in _LOOKUPS:

@@ -9,6 +9,7 @@ import torch
 
 from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import Shape
+from noisecert.readers.classifier import WHOLE_PROBES
 from noisecert.readers.meaning import several_axes
 from noisecert.readers.onnx import precision
 from noisecert.readers.onnx.contents import every
@@ -21,6 +22,11 @@ _ELEMENTS_AT_ONCE = 2**17
 _PROBE_ROWS = 7
 _ROUNDING = 1e-4
 """How far a row's scores may move with its place in a batch, as a share of the largest."""
+_HALF_ROUNDING = 2**-8  # In 16 bits, that may move a score by a few whole steps.
+_WIDENED = (
+    "It is sampled as onnxruntime runs it on a CPU, which computes most 16-bit steps in float32. "
+    "A GPU rounds more often."
+)
 # A branch, a trip count or a quantiser's range is chosen once for a whole batch.
 _BATCH_WIDE = ("If", "Loop", "DynamicQuantizeLinear", "DynamicQuantizeLSTM", "DynamicQuantizeMatMul")
 
@@ -44,6 +50,11 @@ class Runtime:
         tensors = dict(zip(watched, self.session.run(watched, self.feed(np.zeros(shape))), strict=True))
         scores = head.read(tensors[head.scores])
         self.gives_doubles = scores.dtype == np.float64
+        kind = signature.input_type
+        is_half = scores.dtype == np.float16 or (kind is not None and not kind.is_integer)
+        self._rounding = _HALF_ROUNDING if is_half else _ROUNDING
+        self.notes += [_WIDENED] * is_half
+        self._probe_size = WHOLE_PROBES if kind and kind.is_integer else 1
 
         has_batch = self._has_batch_axis(scores.shape, input_shape)
         self.batch = shape[0] if has_batch else None
@@ -76,7 +87,7 @@ class Runtime:
         else:
             step = self.batch or 1
             parts = [self._scores(_filled(x[at : at + step], step), self.outputs) for at in range(0, len(x), step)]
-            if step > 1 and len(x) > 1 and not _are_close(parts[0][:1], self._alone(x[:1])):
+            if step > 1 and len(x) > 1 and not _are_close(parts[0][:1], self._alone(x[:1]), self._rounding):
                 raise _mixing()
         return np.concatenate([np.empty((0, self.outputs)), *parts])[: len(x)]
 
@@ -124,9 +135,9 @@ class Runtime:
     def _mixes(self, rows: int) -> bool:
         """Whether a row's scores depend on the other rows, or on its place among them."""
         generator = np.random.default_rng(0)
-        x = generator.standard_normal((rows, *self.signature.shape[1:]))
+        x = self._probe_size * generator.standard_normal((rows, *self.signature.shape[1:]))
         scores = self._scores(x)
-        if not _are_close(scores, np.roll(self._scores(np.roll(x, 1, 0)), -1, 0)):
+        if not _are_close(scores, np.roll(self._scores(np.roll(x, 1, 0)), -1, 0), self._rounding):
             return True
         for size in (0.0, 0.01, 100.0):
             others = np.concatenate([x[:1], size * generator.standard_normal(x[1:].shape)])

@@ -18,6 +18,7 @@ from noisecert.readers.pytorch.program import Program
 from noisecert.readers.pytorch.refusals import HOW_TO_EXPORT, refusing
 from noisecert.readers.pytorch.weights import check_weights
 from noisecert.schemas.limits import MAX_GRAPH_BYTES
+from noisecert.schemas.model import ModelOptions
 
 FLAT_GRAPH = "serialized_exported_program.json"
 """Before torch 2.8 the archive had no folders."""
@@ -25,7 +26,7 @@ _FLAT_TENSORS = ("serialized_state_dict.pt", "serialized_constants.pt")
 _SCHEMA_VERSIONS = (7, 8)
 
 
-def read_archive(content: bytes, input_shape: list[int] | None) -> Program:
+def read_archive(content: bytes, options: ModelOptions) -> Program:
     with open_zip(File("the file", content), ModelRefusedError) as archive, refusing("the .pt2 file is damaged"):
         graphs = [name for name in archive.namelist() if re.fullmatch(rf"{FLAT_GRAPH}|[^/]*/models/[^/]*\.json", name)]
         if len(graphs) != 1:
@@ -35,7 +36,7 @@ def read_archive(content: bytes, input_shape: list[int] | None) -> Program:
             raise ModelRefusedError("it is from a torch before 2.5, or one too new for noisecert; export it to ONNX")
         tensors = _tensors(archive, graphs[0])
         check_weights(tensors)
-        return read_graph(exported["graph_module"], tensors, input_shape)
+        return read_graph(exported["graph_module"], tensors, options)
 
 
 def _json(archive: ZipFile, path: str) -> Any:

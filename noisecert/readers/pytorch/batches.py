@@ -13,8 +13,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import Shape
 from noisecert.network.device import full_precision
-from noisecert.readers.classifier import TOLERANCE
+from noisecert.readers.classifier import TOLERANCE, WHOLE_PROBES
 from noisecert.readers.pytorch.refusals import refusing
+from noisecert.readers.pytorch.signature import input_type
 from noisecert.schemas.base import Floats
 
 CPU = torch.device("cpu")
@@ -34,12 +35,16 @@ class Batches:
         parts = []
         with refusing("PyTorch cannot run it"), full_precision(CPU if x.is_meta else x.device):
             for part in x.split(self.most):
-                padded = torch.cat(
-                    [part.to(self.dtype), part[-1:].to(self.dtype).expand(-len(part) % self.multiple, -1)]
-                )
+                typed = self._in_type(part)
+                padded = torch.cat([typed, typed[-1:].expand(-len(part) % self.multiple, -1)])
                 scores = self.forward(padded.view(-1, *self.input_shape))
                 parts.append(scores.reshape(len(padded), -1)[: len(part)].double())
             return torch.cat(parts)
+
+    def _in_type(self, x: Tensor) -> Tensor:
+        if kind := input_type(self.dtype):
+            x = x.clamp(*kind.limits)
+        return (x if self.dtype.is_floating_point else x.round()).to(self.dtype)
 
     def run(self, x: Floats) -> Floats:
         return self(torch.tensor(x)).numpy()
@@ -47,10 +52,11 @@ class Batches:
     def probes(self, count: int) -> Tensor:
         """Each is of another size, so that a batch's statistics differ from any one's."""
         size, generator = math.prod(self.input_shape), torch.Generator().manual_seed(0)
-        return torch.rand(count, size, generator=generator) * torch.linspace(0.5, 2, count)[:, None]
+        unit = 1 if self.dtype.is_floating_point else WHOLE_PROBES
+        return unit * torch.rand(count, size, generator=generator) * torch.linspace(0.5, 2, count)[:, None]
 
     def agree(self, these: Tensor, those: Tensor) -> bool:
-        share = max(TOLERANCE, 8 * torch.finfo(self.dtype).eps)
+        share = max(TOLERANCE, 8 * torch.finfo(self.dtype).eps) if self.dtype.is_floating_point else TOLERANCE
         allowed = share * float(these.nan_to_num(0, 0, 0).abs().max())
         return these.shape == those.shape and torch.allclose(these, those, rtol=0, atol=allowed, equal_nan=True)
 

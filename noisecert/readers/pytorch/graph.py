@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from noisecert.errors import ModelRefusedError
-from noisecert.network.builder import Shape
+from noisecert.readers.declared import Declared, fit_value, narrow_type, noisy_input
 from noisecert.readers.pytorch.program import Program, Value
 from noisecert.readers.pytorch.refusals import HOW_TO_EXPORT
+from noisecert.readers.pytorch.signature import one_row, settle_shape, spreading, type_name
 from noisecert.readers.pytorch.steps import Named, make_steps
+from noisecert.schemas.model import ModelOptions
 
 _DTYPES = {
     **dict(enumerate([torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64], start=1)),
@@ -36,29 +38,59 @@ Scope = dict[str, Any]
 """What each name in a graph stands for."""
 
 
-def read_graph(module: Any, tensors: dict[str, Tensor], input_shape: list[int] | None) -> Program:
+def read_graph(module: Any, tensors: dict[str, Tensor], options: ModelOptions) -> Program:
     graph, signature = module["graph"], module["signature"]
     scope: Scope = {}
-    weights, inputs = {}, []
+    weights, inputs, fixed = {}, {}, dict(options.fixed or {})
     for kind, spec in map(_variant, signature["input_specs"]):
         if kind in _STORED:
             weights[_define(spec["arg"], scope)] = tensors[spec[_STORED[kind]]].detach()
-        elif kind != "constant_input":
-            inputs.append(spec["arg"].get("as_tensor"))
-    if len(inputs) != 1 or inputs[0] is None:
-        raise ModelRefusedError(f"it has {len(inputs)} inputs; export it with exactly one, a tensor")
-    x = _define(inputs[0], scope)
-    steps = make_steps(list(_calls(graph, scope)))
+        elif kind == "constant_input":
+            _check_constant(spec["name"], spec["value"], fixed)
+        elif _variant(spec["arg"])[0] in ("as_tensor", "as_sym_int"):
+            each = _declared(graph, spec["arg"])
+            inputs[each.name] = each
+    noisy = noisy_input(list(inputs.values()), fixed)
+    narrow_type(noisy)
+    shape = settle_shape(noisy, options.input_shape)
+    is_batch_free = len(shape) > 1 and not isinstance((noisy.axes or [1])[0], int)
+    x = _define({"name": noisy.name}, scope)
+    calls: list[Named] = []
+    for name, given in fixed.items():
+        fitted = fit_value(inputs[name], given, noisy, shape, is_batch_free)
+        if name not in graph["tensor_values"]:
+            scope[name] = int(fitted.value)
+            continue
+        weights[stored := Value(name)] = torch.tensor(one_row(fitted), dtype=getattr(torch, inputs[name].type))
+        calls += spreading(stored, fitted, x, _define({"name": name}, scope))
+    steps = make_steps([*calls, *_calls(graph, scope)])
     specs = [_variant(spec) for spec in signature["output_specs"]]
     if any(kind not in ("user_output", "user_input_mutation") for kind, _ in specs):
         raise ModelRefusedError(f"it changes its own state as it runs, as in training mode. {HOW_TO_EXPORT}")
     returned = [each for each, (kind, _) in zip(graph["outputs"], specs, strict=True) if kind == "user_output"]
     named = zip(_output_names(module, len(returned)), returned, strict=True)
     outputs = {name: _argument(each, scope) for name, each in named if "as_tensor" in each}
-    declared = graph["tensor_values"][x.name]
-    axes = [axis.get("as_int") for axis in declared["sizes"]]
-    is_batch_free, dtype = len(axes) > 1 and axes[0] is None, enumerated("as_scalar_type", declared["dtype"])
-    return Program(x, _settle_shape(axes, input_shape), is_batch_free, dtype, weights, steps, outputs)
+    return Program(x, shape, is_batch_free, getattr(torch, noisy.type), weights, steps, outputs)
+
+
+def _declared(graph: Any, argument: Any) -> Declared:
+    """An argument is a tensor, or a whole number that was exported as dynamic."""
+    kind, named = _variant(argument)
+    if kind == "as_sym_int":
+        return Declared(_name(named), "int64", [])
+    tensor = graph["tensor_values"][_name(named)]
+    axes = [axis["as_expr"]["expr_str"] if "as_expr" in axis else axis["as_int"] for axis in tensor["sizes"]]
+    if not all(type(axis) in (int, str) for axis in axes):
+        raise ValueError("an input's shape is not one of whole numbers")
+    return Declared(_name(named), type_name(enumerated("as_scalar_type", tensor["dtype"])), axes)
+
+
+def _check_constant(name: str, stored: Any, fixed: dict[str, Any]) -> None:
+    """An export keeps a flag's or a number's example for good. This takes it out of `fixed`, if that agrees."""
+    if name in fixed and fixed.pop(name) != (value := _argument(stored, {})):
+        raise ModelRefusedError(
+            f"fixed: the export has {name[:80]!r} built in as {str(value)[:80]}; export it again with the other value"
+        )
 
 
 def _calls(graph: Any, scope: Scope) -> Iterator[Named]:
@@ -132,18 +164,3 @@ def _output_names(module: Any, count: int) -> list[str]:
     is_flat = not any(child["type"] for child in tree["children_spec"])
     is_keyed = is_flat and tree["type"] in ("builtins.dict", "collections.OrderedDict")
     return [str(key) for key in (json.loads(tree["context"]) if is_keyed else range(count))]
-
-
-def _settle_shape(axes: list[int | None], input_shape: list[int] | None) -> Shape:
-    shown = f"[{', '.join(str('?' if length is None else length) for length in axes[:20])}]"
-    if not axes or not all(length is None or (type(length) is int and length > 0) for length in axes):
-        raise ModelRefusedError(f"its input has shape {shown}; export it with an example that has entries")
-    if None not in (axes[1:] or axes):
-        return tuple(length or 1 for length in axes)
-    if input_shape is None:
-        raise ModelRefusedError(f"the file leaves its input's shape open ({shown}); set the option input_shape")
-    has_batch = len(axes) > 1 and (axes[0] is None or len(input_shape) < len(axes))
-    shape = (axes[0] or 1, *input_shape) if has_batch else tuple(input_shape)
-    if len(shape) != len(axes) or any(axis not in (None, given) for axis, given in zip(axes, shape, strict=True)):
-        raise ModelRefusedError(f"input_shape is {input_shape}, but the file declares {shown}")
-    return shape

@@ -19,12 +19,15 @@ from noisecert.readers.pytorch.operators.recurrent import LAYERS as RECURRENT_LA
 from noisecert.readers.pytorch.program import Program, Step, Value, fill, values_in
 from noisecert.readers.pytorch.recompose import recompose
 from noisecert.readers.pytorch.refusals import cause, refusing
+from noisecert.readers.pytorch.signature import input_type
 from noisecert.readers.pytorch.survey import Survey, survey
 from noisecert.readers.source import UnboundableError
 
 
 def lower(program: Program, batch: int, builder: Builder, x: Traced, seen: dict[Value, Any] | None = None) -> Traced:
     """`seen` is given every step's results."""
+    if (kind := input_type(program.dtype)) and kind.is_integer:
+        raise UnboundableError(kind.obstacle)
     if program.dtype not in WIDE_FLOATS:
         raise UnboundableError(f"arithmetic in {program.dtype}; save the model after model.float()")
     with refusing("it cannot be lowered"), torch.no_grad(), np.errstate(all="ignore"):

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import Shape, checked_size
 from noisecert.readers.pytorch.archive import read_archive
+from noisecert.readers.pytorch.arguments import with_fixed
 from noisecert.readers.pytorch.opaque import Opaque
 from noisecert.readers.pytorch.program import Program
 from noisecert.readers.pytorch.recorder import record
@@ -28,6 +29,8 @@ _CHECK_SHAPE = "Check the option input_shape"
 
 def stock_source(module: nn.Module, options: ModelOptions, notes: list[str], advice: str = _CHECK_SHAPE) -> Source:
     """For a module of torch's own layers that noisecert built. `advice` is given if they do not fit together."""
+    if options.fixed:
+        raise ModelRefusedError("the option fixed is for further inputs, and a chain of layers has only one")
     shape, dtype, notes = _prepare(module, options, notes)
     with refusing(f"its layers do not fit an input of shape {list(shape)}", advice):
         program = record(module, shape, dtype)
@@ -51,8 +54,9 @@ def live_source(module: nn.Module, options: ModelOptions) -> Source:
 def _foreign_source(module: nn.Module, options: ModelOptions) -> tuple[Source, Program | None]:
     """For a module that runs its author's code. If no program matches it, it is sampled as it is."""
     shape, dtype, notes = _prepare(module, options, [])
-    opaque = Opaque(module, shape, dtype)
     capture: Callable[..., Program] = record if isinstance(module, torch.jit.ScriptModule) else _export
+    module = with_fixed(module, options.fixed, shape, dtype)
+    opaque = Opaque(module, shape, dtype)
     try:
         with _quietly():
             program = capture(module, shape, dtype)
@@ -99,7 +103,7 @@ def _tensors(module: nn.Module) -> dict[str, Tensor]:
 def _export(module: nn.Module, shape: Shape, dtype: torch.dtype) -> Program:
     content = BytesIO()
     torch.export.save(torch.export.export(module, (torch.zeros(1, *shape, dtype=dtype),)), content)
-    return read_archive(content.getvalue(), None)
+    return read_archive(content.getvalue(), ModelOptions())
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from noisecert.readers.pytorch.program import Program
 from noisecert.readers.pytorch.recorder import named_outputs
 from noisecert.readers.pytorch.refusals import refusing
 from noisecert.readers.pytorch.runtime import RUNTIME, count_scores, doubt_of_shape
+from noisecert.readers.pytorch.signature import input_type
 from noisecert.readers.source import Source, UnboundableError
 from noisecert.schemas.model import ModelOptions
 
@@ -74,7 +75,10 @@ class Opaque:
             return None
 
         run = self._scores(name, is_stacked).run
-        return Source(self.shape, trace, run, RUNTIME, notes=notes, on_device=on_device, meaning=meaning)
+        kind = input_type(self.dtype)
+        return Source(
+            self.shape, trace, run, RUNTIME, notes=notes, on_device=on_device, meaning=meaning, input_type=kind
+        )
 
     def _outputs(self, x: Tensor) -> dict[str, Tensor]:
         return named_outputs(self.module(x))

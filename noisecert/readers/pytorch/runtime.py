@@ -18,6 +18,7 @@ from noisecert.readers.pytorch.intermediates import intermediates
 from noisecert.readers.pytorch.lowering import lower
 from noisecert.readers.pytorch.meaning import find_meaning
 from noisecert.readers.pytorch.program import Program
+from noisecert.readers.pytorch.signature import input_type, refuse_ids
 from noisecert.readers.pytorch.survey import survey
 from noisecert.readers.source import Source
 from noisecert.schemas.limits import MAX_UNPACKED_BYTES
@@ -27,8 +28,9 @@ RUNTIME = "PyTorch"
 
 
 def program_source(program: Program, options: ModelOptions, notes: Sequence[str] = ()) -> Source:
-    if not program.dtype.is_floating_point:
-        raise ModelRefusedError(f"its input is {program.dtype}, so noise cannot be added to it")
+    kind = input_type(program.dtype)
+    if kind and kind.is_integer:
+        refuse_ids(program)
     shape = (2, *program.shape[1:]) if program.is_batch_free else program.shape  # with 1, any axis could be the batch
     found = survey(program, shape)
     head = find_head(program, found, options)
@@ -61,6 +63,7 @@ def program_source(program: Program, options: ModelOptions, notes: Sequence[str]
         head=head.function(found),
         notes=[*notes, *head.notes],
         on_device=batches,
+        input_type=kind,
         meaning=find_meaning(program, head, why_no_classes),
         fast=lambda: fast_run(body, on_cpu) if batch and multiple == 1 else None,
     )

@@ -27,7 +27,7 @@ from noisecert.schemas.linear import ARRAYS, BoundsOptions, BoundsRequest, Recor
 from noisecert.schemas.model import StoredModel
 from noisecert_service.routes import openapi
 from noisecert_service.routes.bodies import JSON, read_json
-from noisecert_service.routes.models import ready_model
+from noisecert_service.routes.models import ready_model, sized_model
 from noisecert_service.routes.parameters import TheSettings, TheStore, TheTerms
 from noisecert_service.routes.unpacking import unpack
 from noisecert_service.routes.waiting import Wait, accepted
@@ -54,6 +54,7 @@ async def bounds(
     """Starts a job that finds `A_L·x + b_L ≤ scores(x) ≤ A_U·x + b_U` around each input."""
     asked = await read_json(request, BoundsRequest, settings.max_json_bytes)
     model = await ready_model(store, asked.model, settings.upload_wait_seconds)
+    model = await sized_model(store, model, asked.inputs, settings.upload_wait_seconds)
     return await accepted(BoundsJob, await unpack(lambda: _submit(store, model, asked, terms)), store, wait, response)
 
 

@@ -23,7 +23,7 @@ from noisecert.schemas.subject import Subject
 from noisecert_service.routes import openapi
 from noisecert_service.routes.bodies import JSON, MULTIPART, Form, limited, media_type, read_form
 from noisecert_service.routes.datasets import INPUT_FILES, read_uploads
-from noisecert_service.routes.models import DATA_FILES, add_model, once_read, ready_model
+from noisecert_service.routes.models import DATA_FILES, add_model, once_read, ready_model, sized_model
 from noisecert_service.routes.unpacking import unpack
 from noisecert_service.settings import Settings
 from noisecert_service.store import Store
@@ -74,6 +74,7 @@ class Intake(Generic[_T]):
     async def _from_json(self, body: bytes) -> _T:
         asked = await run_in_threadpool(CertifyRequest.parse, body)
         model = await ready_model(self.store, asked.model, self.settings.upload_wait_seconds)
+        model = await sized_model(self.store, model, asked.inputs, self.settings.upload_wait_seconds)
         run = unpack if isinstance(asked.inputs, DatasetPart) or asked.noise.residuals else run_in_threadpool
         return await run(lambda: self.use(self._plan(model, asked)))
 
@@ -95,6 +96,10 @@ class Intake(Generic[_T]):
         else:
             model = await ready_model(self.store, asked.model, wait)
         files = form.files("inputs")
+        if model.open_shape is not None:
+            sent = await unpack(lambda: read_uploads(files, options)) if files else None
+            model = await sized_model(self.store, model, sent or asked.inputs, wait)
+            return await unpack(lambda: self.use(self._plan(model, asked, sent)))
         with advising_on_size(model.input_shape):
             return await unpack(
                 lambda: self.use(self._plan(model, asked, read_uploads(files, options) if files else None))

@@ -1,6 +1,6 @@
 """Uploading and managing models."""
 
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Header, Request, Response
@@ -9,9 +9,12 @@ from fastapi.responses import StreamingResponse
 
 from noisecert.errors import InvalidRequestError, ModelRefusedError, NotFoundError, UnavailableError
 from noisecert.example import EXAMPLE_MODELS, example_model
-from noisecert.schemas.model import ModelOptions, ModelPage, StoredModel
+from noisecert.readers.data.sizing import input_shape_for
+from noisecert.schemas.dataset import DatasetPart
+from noisecert.schemas.model import ModelOptions, ModelPage, Sizing, StoredModel
+from noisecert.schemas.open_shape import OpenShape
 from noisecert_service.routes import openapi
-from noisecert_service.routes.bodies import MULTIPART, Form, read_form
+from noisecert_service.routes.bodies import JSON, MULTIPART, Form, read_form, read_json
 from noisecert_service.routes.parameters import Limit, Offset, TheSettings, TheStore
 from noisecert_service.routes.waiting import wait_until
 from noisecert_service.store import Store
@@ -42,6 +45,27 @@ async def upload_model(
         await run_in_threadpool(store.models.read_again, model)
     if "respond-async" not in prefer.lower():
         model = await _checked(store, model, settings.upload_wait_seconds)
+    response.status_code = 201 if model.status == "ready" else 202
+    response.headers["Location"] = f"/models/{model.id}"
+    return model
+
+
+@router.post(
+    "/{model_id}/sizes",
+    status_code=201,
+    responses={202: {"model": StoredModel, "description": "No worker has read it yet"}},
+    openapi_extra=openapi.body({JSON: {"schema": openapi.reference(Sizing)}}),
+)
+async def size_model(
+    model_id: str, request: Request, response: Response, store: TheStore, settings: TheSettings
+) -> StoredModel:
+    """For a model with an `open_shape`, gives the model of one size. A request with inputs does this by itself."""
+    asked = await read_json(request, Sizing, settings.max_json_bytes)
+    model = await ready_model(store, model_id, settings.upload_wait_seconds)
+    if model.open_shape is None:
+        raise InvalidRequestError(f"the model's size is not open: it takes inputs of shape {model.input_shape}")
+    model = await run_in_threadpool(store.models.sized, model, asked.input_shape)
+    model = await _checked(store, model, settings.upload_wait_seconds)
     response.status_code = 201 if model.status == "ready" else 202
     response.headers["Location"] = f"/models/{model.id}"
     return model
@@ -91,6 +115,19 @@ async def ready_model(store: Store, model_id: str, wait: float) -> StoredModel:
         model = await run_in_threadpool(store.models.get, model_id)
         model.name = any_name(model)
     return await once_read(store, model, wait)
+
+
+async def sized_model(store: Store, model: StoredModel, inputs: Any, wait: float) -> StoredModel:
+    """Gives the model at the size of a request's inputs, once that is read. One whose size is fixed is given back."""
+    if model.open_shape is None:
+        return model
+    shape = OpenShape(model.open_shape)
+
+    def derive() -> StoredModel:
+        known = store.datasets.get(inputs.dataset) if isinstance(inputs, DatasetPart) else inputs
+        return store.models.sized(model, input_shape_for(shape, known))
+
+    return await once_read(store, await run_in_threadpool(derive), wait)
 
 
 async def once_read(store: Store, model: StoredModel, wait: float) -> StoredModel:

@@ -8,7 +8,7 @@ from pydantic.json_schema import models_json_schema
 
 from noisecert.schemas.dataset import DatasetOptions
 from noisecert.schemas.linear import BoundsRequest
-from noisecert.schemas.model import ModelOptions
+from noisecert.schemas.model import ModelOptions, Sizing
 from noisecert.schemas.request import CertifyRequest, FormRequest
 from noisecert.schemas.samples import PreviewRequest
 from noisecert.schemas.training import TrainRequest
@@ -25,6 +25,7 @@ _UNSEEN = (
     PreviewRequest,
     DatasetOptions,
     ModelOptions,
+    Sizing,
     Problem,
 )
 

@@ -21,7 +21,7 @@ from noisecert.schemas.noise_words import NoiseWords
 from noisecert.schemas.samples import Preview, PreviewRequest
 from noisecert_service.routes import openapi
 from noisecert_service.routes.bodies import JSON, read_json
-from noisecert_service.routes.models import ready_model
+from noisecert_service.routes.models import ready_model, sized_model
 from noisecert_service.routes.parameters import TheSettings, TheStore
 from noisecert_service.routes.unpacking import unpack
 from noisecert_service.store import Store
@@ -49,6 +49,7 @@ async def preview_noise(request: Request, store: TheStore, settings: TheSettings
     """An input beside one draw of the noise on it."""
     asked = await read_json(request, PreviewRequest, settings.max_json_bytes)
     model = await ready_model(store, asked.model, settings.upload_wait_seconds)
+    model = await sized_model(store, model, asked.inputs, settings.upload_wait_seconds)
     return await unpack(lambda: _preview(store, model.description(), asked))
 
 

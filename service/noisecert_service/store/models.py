@@ -12,6 +12,7 @@ from redis.client import Pipeline
 from noisecert.errors import DamagedFileError, NotFoundError
 from noisecert.schemas.base import Record
 from noisecert.schemas.model import ModelDescription, ModelOptions, ModelPage, StoredModel
+from noisecert.schemas.open_shape import OpenShape
 from noisecert_service.store.blobs import Blobs
 from noisecert_service.store.files import MODEL, sha256_of
 from noisecert_service.store.names import names_with
@@ -48,10 +49,28 @@ class Models:
         """
         data = data or {}
         sha256, data_sha256 = sha256_of(content), {each: sha256_of(data[each]) for each in sorted(data)}
-        identity = f"{sha256} {options.model_dump_json(exclude_defaults=True)}"
-        if data:
-            identity += f" {json.dumps(data_sha256)}"
-        model_id = hashlib.sha256(identity.encode()).hexdigest()[:32]
+        contents = {sha256: content, **{data_sha256[each]: data[each] for each in data}}
+        return self._add(name, sha256, data_sha256, options, contents, description)
+
+    def sized(self, model: StoredModel, input_shape: list[int]) -> StoredModel:
+        """Gives the model that an upload of the same files would give, with the option `input_shape` added."""
+        self._space.note_use("model", model.id)
+        options = model.options.model_copy(update={"input_shape": input_shape})
+        if (known := self.find(_id(model.sha256, model.data_sha256, options))) and known.error is None:
+            self._space.note_use("model", known.id)
+            return self._named(known, model.name)
+        return self._add(model.name, model.sha256, model.data_sha256, options, dict.fromkeys(model_blobs(model)))
+
+    def _add(
+        self,
+        name: str,
+        sha256: str,
+        data_sha256: dict[str, str],
+        options: ModelOptions,
+        contents: Mapping[str, BinaryIO | None],
+        description: ModelDescription | None = None,
+    ) -> StoredModel:
+        model_id = _id(sha256, data_sha256, options)
         if (known := self.find(model_id)) and known.error is None:
             self._space.note_use("model", model_id)
             if self._is_intact(known):
@@ -70,7 +89,7 @@ class Models:
         entry = _Entry(
             model=model.model_copy(update=_ready(description) if description else {}), holder=uuid.uuid4().hex
         )
-        self._blobs.hold({sha256: content, **{data_sha256[each]: data[each] for each in data}}, entry.holder)
+        self._blobs.hold(contents, entry.holder)
 
         def insert(transaction: Pipeline) -> tuple[_Entry, _Entry | None]:
             """The entry that stays, and any that goes."""
@@ -115,7 +134,7 @@ class Models:
         records, total = self._space.newest_first("model", offset, limit)
         return ModelPage(models=[_Entry.model_validate(each).model for each in records], total=total)
 
-    def accept(self, task: Task, description: ModelDescription) -> None:
+    def accept(self, task: Task, description: ModelDescription | OpenShape) -> None:
         self._settle(task, _ready(description))
 
     def refuse(self, task: Task, error: str) -> None:
@@ -185,7 +204,16 @@ class Models:
         return self._space.key("model", model_id)
 
 
-def _ready(description: ModelDescription) -> dict[str, object]:
+def _id(sha256: str, data_sha256: Mapping[str, str], options: ModelOptions) -> str:
+    identity = f"{sha256} {options.model_dump_json(exclude_defaults=True)}"
+    if data_sha256:
+        identity += f" {json.dumps(data_sha256)}"
+    return hashlib.sha256(identity.encode()).hexdigest()[:32]
+
+
+def _ready(description: ModelDescription | OpenShape) -> dict[str, object]:
+    if isinstance(description, OpenShape):
+        return {"open_shape": description.axes, "notes": [description.note], "status": "ready", "error": None}
     found = {name: value for name, value in description if name not in ("sha256", "data_sha256")}  # they name blobs
     return {**found, "status": "ready", "error": None}
 

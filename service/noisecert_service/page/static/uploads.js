@@ -30,6 +30,7 @@ export const MODEL = {
     return { ...found, name };
   },
   describe: (model) =>
+    model.open_shape ? "takes its size from the inputs." :
     `takes inputs of ${shapeOf(model.input_shape)}, and has ${outputsOf(model)}. ` +
     (model.obstacles ? "It can only be sampled." : "Proofs can run on it."),
 };

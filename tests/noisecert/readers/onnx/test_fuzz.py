@@ -85,7 +85,8 @@ def test_a_mutated_model_gets_a_result_or_a_refusal(tmp_path, name, mutate):
         (tmp_path / "net.onnx").write_bytes(mutate(content, generator))
         try:
             model = noisecert.load(tmp_path / "net.onnx")
-            if model.neurons < 2000:  # a changed pad can make a sound network that takes minutes
+            # A changed pad can make a sound network that takes minutes.
+            if not model.open_shape and model.neurons < 2000:
                 noisecert.certify(model, np.ones((1, *model.input_shape)), methods="crown", epsilon=0.01)
             ends["result"] += 1
         except noisecert.ModelRefusedError:

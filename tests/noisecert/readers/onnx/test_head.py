@@ -93,7 +93,6 @@ def test_the_option_output_chooses_among_several():
     [
         ("y = Softmax<axis=0>(s)", "not the axis of the classes"),
         ("y = ArgMax(s)", "not the axis of the classes"),
-        ("h = Cast<to=10>(s); y = Softmax(h)", "ties in float16"),
         ("y = Cast<to=7>(s)", "not a tensor of real scores"),
         ("t = Unsqueeze(s, last); c = Concat<axis=2>(t, t); y = Softmax<axis=1>(c)", "not the axis of the classes"),
     ],

@@ -13,9 +13,8 @@ def test_normalisation_leaves_the_noise_in_the_units_sent():
     assert [row.epsilon / 10 for row in rows] == pytest.approx(radii(mlp()), rel=2e-3)
 
 
-def test_an_open_shape_needs_the_option():
-    with pytest.raises(noisecert.ModelRefusedError, match="set the option input_shape"):
-        noisecert.load(mlp(shape="N,M"))
+def test_an_open_shape_comes_from_the_inputs_or_the_option():
+    assert radii(mlp(shape="N,M")) == radii(mlp())
     assert radii(mlp(shape="N,M"), input_shape=[4]) == radii(mlp())
 
 
@@ -54,18 +53,6 @@ def test_rows_run_alone_where_a_quantiser_would_span_the_batch():
     content = mlp("q, step, zero = DynamicQuantizeLinear(s); y = DequantizeLinear(q, step, zero)")
     x = MLP_INPUTS * [[1], [100], [1]]
     np.testing.assert_array_equal(read(content).run(x), np.concatenate([run(content, [row]) for row in x]))
-
-
-@pytest.mark.parametrize(
-    ("signature", "body", "message"),
-    [
-        ("(float[N,4] x, float[N,4] mask)", "y = Mul(x, mask)", "2 inputs, 'x', 'mask'"),
-        ("(uint8[N,4] x)", "y = Cast<to=1>(x)", "not float32 or float64"),
-    ],
-)
-def test_an_input_that_cannot_take_noise_is_refused(signature, body, message):
-    with pytest.raises(noisecert.ModelRefusedError, match=message):
-        noisecert.load(graph(f"{signature} => (float[] y)", body))
 
 
 def test_input_shape_tells_one_score_for_each_row_from_a_batch():

@@ -53,13 +53,12 @@ def test_an_older_layout_is_read_and_its_pickles_may_name_no_code(flat):
         noisecert.load(as_before_2_9(cnn(), flat, extra=print))
 
 
-def test_a_shape_that_the_file_leaves_open_comes_from_the_option(tmp_path):
+def test_a_shape_that_the_file_leaves_open_comes_from_the_inputs_or_the_option(tmp_path):
     module = settled(nn.Sequential(nn.Conv2d(2, 3, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten()))
     free = [dict.fromkeys([0, 2, 3], torch.export.Dim.AUTO)]
     program = torch.export.export(module, (torch.zeros(2, 2, 9, 8),), dynamic_shapes=free)
     torch.export.save(program, path := tmp_path / "model.pt2")
-    with pytest.raises(ModelRefusedError, match=r"open \(\[\?, 2, \?, \?\]\); set the option input_shape"):
-        noisecert.load(path)
+    assert_same_scores(noisecert.load(path).sized_for(inputs()), module, inputs())
     assert_same_scores(noisecert.load(path, input_shape=SHAPE), module, inputs())
 
 
