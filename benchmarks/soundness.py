@@ -20,6 +20,7 @@ from benchmarks.tiny_properties import HEADS, NAMES, QUESTIONS
 from noisecert.methods import BEST, METHODS
 from noisecert.network.device import choose_device
 from noisecert.schemas.grounds import is_proof
+from noisecert.schemas.limits import SMALLEST_EPSILON
 from noisecert.schemas.results import Row
 
 PROOFS = [name for name, method in METHODS.items() if is_proof(method.guarantee)]
@@ -66,6 +67,7 @@ def claims(case: Case, seed: int, device: torch.device, least_q: float, methods:
     leaders = [[name for name in methods if name in PROOFS][-1:], methods[-1:]]
     radii = [[row.epsilon for row in rows if row.method in names and row.epsilon] for names in leaders]
     sizes = [generator.choice(each or radii[-1] or [0.1]) * generator.uniform(0.8, 1.3) for each in radii]
+    sizes = [max(size, SMALLEST_EPSILON) for size in sizes]
     rows += ask(epsilon=sizes) + ask(epsilon=sizes, q=qs[1:])
     return [row for row in rows if _is_claim(row) and not 0 < (row.q or 0) < least_q]
 
