@@ -160,7 +160,8 @@ class Network(Movable):
         """
 
         def is_copy(term: Term) -> bool:
-            return isinstance(term.map, Select) and len(nonlinear_sources(self.nodes[term.source])) == 1
+            copied = self.nodes[term.source]
+            return isinstance(term.map, Select) and isinstance(copied, Nonlinear) and copied.follows_one_source
 
         only_terms = {index: own[0] for index in self.factors if len(own := terms(self.nodes[index])) == 1}
         return {index for index, term in only_terms.items() if is_copy(term)}

@@ -42,6 +42,11 @@ class Nonlinear(ABC):
         """Two different limits that hold every difference quotient, if the node has one source and such limits."""
         return None
 
+    @property
+    def follows_one_source(self) -> bool:
+        """Whether one source alone decides its value."""
+        return len(self.sources) == 1
+
     @abstractmethod
     def value(self, values: Sequence[Tensor]) -> Tensor:
         """The node's value where its sources have these."""

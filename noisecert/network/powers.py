@@ -13,6 +13,7 @@ from noisecert.schemas.request import LowerSlope
 _ROUNDING = 2.0**-47  # This share of the terms' sizes is many times what a line can lose in float64.
 _UNDERFLOW = 1e-300
 _NARROW = 1e-6  # Across a smaller share of its end, a chord's slope is mostly rounding.
+_CANCELLED = 2.0**-21  # Float32 loses about this share of the mean's square from `mean(x²) - mean(x)²`.
 _LEAST_TANGENT_POINT = 1e-60  # A root has no tangent at 0.
 
 
@@ -116,3 +117,38 @@ class Power(Nonlinear):
         far = torch.where(is_mirrored, -lower, upper)
         is_outside = ~((near > 0 if self.exponent < 0 else near >= 0) & (far >= near))
         return near.masked_fill(is_outside, torch.nan), far.masked_fill(is_outside, torch.nan), is_mirrored
+
+
+@dataclass(frozen=True, eq=False)
+class PowerOfVariance(Power):
+    """A power of a variance that a runtime may work out as `mean(x²) - mean(x)²`. The second source is that mean.
+
+    The mean does not change the value. It only widens the bounds, by what float32 loses in that difference.
+    """
+
+    @property
+    def follows_one_source(self) -> bool:
+        return True
+
+    def interval(self, lower: Sequence[Tensor], upper: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        least, most, _ = self._with_loss(lower, upper)
+        return self._plain.interval([least], [most])
+
+    def planes(self, lower: Sequence[Tensor], upper: Sequence[Tensor], lower_slope: LowerSlope) -> Planes:
+        least, most, loss = self._with_loss(lower, upper)
+        (below,), bottom, (above,), top = self._plain.planes([least], [most], lower_slope)
+        flat = torch.zeros_like(loss)
+        return Planes((below, flat), bottom - below.abs() * loss, (above, flat), top + above.abs() * loss)
+
+    def gains(self, values: Sequence[Tensor]) -> Sequence[Tensor]:
+        return (*super().gains(values), torch.zeros_like(values[1]))
+
+    @property
+    def _plain(self) -> Power:
+        """It has no floor, since the loss may take the variance below its own."""
+        return Power(self.size, self.sources[:1], self.exponent)
+
+    def _with_loss(self, lower: Sequence[Tensor], upper: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        """The least and the most that the runtime may take the variance to be, and how wrong it may be."""
+        loss = _CANCELLED * torch.maximum(-lower[1], upper[1]).square()
+        return self._floored(lower[0]) - loss, self._floored(upper[0]) + loss, loss

@@ -9,7 +9,7 @@ from noisecert.network.builder import Builder, Traced
 from noisecert.network.layers.linear import per_channel, total
 from noisecert.network.layers.pointwise import absolute
 from noisecert.network.layers.pooling import mean
-from noisecert.network.layers.products import multiply, power
+from noisecert.network.layers.products import inverse_deviation, multiply, power
 
 
 class Standardised(NamedTuple):
@@ -39,24 +39,35 @@ def vector_norm(order: float, builder: Builder, x: Traced, axes: Sequence[int], 
     return power(builder, sum_of_squares(builder, x, axes, keep), 0.5)
 
 
-def by_root_mean_square(builder: Builder, x: Traced, axes: Sequence[int], epsilon: float) -> tuple[Traced, Traced]:
+def by_root_mean_square(
+    builder: Builder, x: Traced, axes: Sequence[int], epsilon: float, cancelled_mean: Traced | None = None
+) -> tuple[Traced, Traced]:
     """`x / sqrt(mean(x²) + epsilon)`, and the factor that does that."""
     mean_square = mean(builder, multiply(builder, x, x), axes, keep=True)
-    factor = power(builder, builder.shift(mean_square, epsilon), -0.5)
+    factor = inverse_deviation(builder, builder.shift(mean_square, epsilon), cancelled_mean)
     return multiply(builder, x, factor), factor
 
 
-def standardise(builder: Builder, x: Traced, axes: Sequence[int], epsilon: float) -> Standardised:
+def standardise(
+    builder: Builder, x: Traced, axes: Sequence[int], epsilon: float, may_cancel: bool = False
+) -> Standardised:
+    """With `may_cancel`, bounds allow for a runtime that works the variance out as `mean(x²) - mean(x)²`."""
     deviations, average = centred(builder, x, axes)
-    values, factor = by_root_mean_square(builder, deviations, axes, epsilon)
+    values, factor = by_root_mean_square(builder, deviations, axes, epsilon, average if may_cancel else None)
     return Standardised(values, average, factor)
 
 
 def group_norm(
-    builder: Builder, x: Traced, groups: int, weight: ArrayLike, bias: ArrayLike, epsilon: float
+    builder: Builder,
+    x: Traced,
+    groups: int,
+    weight: ArrayLike,
+    bias: ArrayLike,
+    epsilon: float,
+    may_cancel: bool = False,
 ) -> Standardised:
     """Over each group of channels of each image. With a group for each channel it is an instance norm."""
-    found = standardise(builder, x.reshape([x.shape[0], groups, -1]), [2], epsilon)
+    found = standardise(builder, x.reshape([x.shape[0], groups, -1]), [2], epsilon, may_cancel)
     return found._replace(
         values=rescaled(builder, found.values.reshape(x.shape), per_channel(weight, x), per_channel(bias, x))
     )

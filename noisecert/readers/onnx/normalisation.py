@@ -1,4 +1,7 @@
-"""Powers, norms, and the operators that scale a tensor by its own statistics."""
+"""Powers, norms, and the operators that scale a tensor by its own statistics.
+
+ONNX defines the variance of a layer norm and of a group norm as `mean(x²) - mean(x)²`, which may cancel in float32.
+"""
 
 from functools import partial
 
@@ -34,7 +37,9 @@ def _last_axes(call: Call) -> range:
 
 
 def _layer_norm(call: Call) -> list[Traced]:
-    values, *statistics = normalisation.standardise(call.builder, call.traced(), _last_axes(call), _epsilon(call))
+    values, *statistics = normalisation.standardise(
+        call.builder, call.traced(), _last_axes(call), _epsilon(call), may_cancel=True
+    )
     return [normalisation.rescaled(call.builder, values, call.constant(1), call.constant(2, default=0.0)), *statistics]
 
 
@@ -48,7 +53,7 @@ def _group_norm(call: Call) -> Value:
     groups = call.attributes["num_groups"]
     is_by_group = call.opsets[""] < _FIRST_OPSET_WITH_A_SCALE_FOR_EACH_CHANNEL
     weight, bias = (np.repeat(call.constant(at), x.shape[1] // groups if is_by_group else 1) for at in (1, 2))
-    return normalisation.group_norm(call.builder, x, groups, weight, bias, _epsilon(call)).values
+    return normalisation.group_norm(call.builder, x, groups, weight, bias, _epsilon(call), may_cancel=True).values
 
 
 def _instance_norm(call: Call) -> Value:

@@ -23,6 +23,10 @@ _SYNONYMS = {
     **{"subtract": "sub", "multiply": "mul", "divide": "div", "true_divide": "div", "negative": "neg"},
     **{"absolute": "abs", "detach_": "detach", "_unsafe_index": "index"},
 }
+_WITHOUT_STATISTICS = "aten._native_batch_norm_legit.no_stats"
+_INSTANCE_NORM_HINT = (
+    "torch also decomposes an InstanceNorm into that, so save such a model without run_decompositions. "
+)
 _ASSERTIONS = ("aten._assert_", "aten.sym_constrain_range")
 _RANDOM = ("aten.rand", "aten.bernoulli", "aten.normal", "aten.uniform")
 
@@ -40,9 +44,10 @@ def make_steps(calls: Sequence[Named]) -> list[Step]:
     if len(calls) > MAX_NODES:
         raise ModelRefusedError(f"it has {len(calls):,} nodes, past the limit of {MAX_NODES:,}")
     if training := [call.target for call in calls if _is_training(call)]:
+        hint = _INSTANCE_NORM_HINT if _WITHOUT_STATISTICS in training else ""
         raise ModelRefusedError(
             f"it is in training mode, or its scores depend on chance or on the batch: it calls {listed(training)}. "
-            f"{HOW_TO_EXPORT}"
+            f"{hint}{HOW_TO_EXPORT}"
         )
     calls = [call for call in calls if not call.target.startswith(_ASSERTIONS)]
     steps = [_step(call) for call in calls]

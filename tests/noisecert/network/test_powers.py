@@ -11,7 +11,7 @@ import noisecert
 from noisecert.network.activations import RELU
 from noisecert.network.builder import Builder
 from noisecert.network.layers import normalisation, products
-from noisecert.network.powers import Power, Square
+from noisecert.network.powers import Power, PowerOfVariance, Square
 from tests.support.gates import model_of
 from tests.support.sweeps import sweep
 
@@ -55,6 +55,18 @@ def test_the_lines_enclose_the_function(node, seed):
     for lower, upper, found in zip(near, far, bounds(node, near, far), strict=True):
         inside = np.clip([0, (lower + upper) / 2, *generator.uniform(lower, upper, 2)], lower, upper)
         assert_enclosed(node, found, [lower, upper, *inside])
+
+
+def test_the_lines_of_a_variance_hold_whatever_its_mean_costs_it():
+    node = PowerOfVariance(1, (1, 2), -0.5, floor=1.0)
+    lower, upper = torch.tensor([[[0.5], [-1024.0]], [[4.0], [3.0]]], dtype=torch.float64)
+    planes = node.planes(list(lower), list(upper), "adaptive")
+    least, most = node.interval(list(lower), list(upper))
+    variances = torch.linspace(1, 4, 31, dtype=torch.float64)
+    values = (variances + torch.tensor([[-0.5], [0.0], [0.5]])).rsqrt()
+    assert (planes.lower_slopes[0] * variances + planes.lower_intercept <= values).all()
+    assert (planes.upper_slopes[0] * variances + planes.upper_intercept >= values).all()
+    assert [float(least), float(most)] == pytest.approx([4.5**-0.5, 0.5**-0.5])
 
 
 @pytest.mark.parametrize("node", NODES, ids=repr)

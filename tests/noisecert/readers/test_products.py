@@ -106,7 +106,7 @@ def assert_bounded(model, module):
 @pytest.mark.parametrize("case", MODULES)
 def test_a_module_is_bounded_and_no_draw_contradicts_its_radius(case, form):
     if case == "instance norms" and "decompose" in form:
-        pytest.skip("torch writes it as a batch norm in training mode")
+        pytest.skip("such a file is refused, which the next test checks")
     module = classifier(case)
     model = noisecert.load(exported(module, shape=SEQUENCE, **form))
     assert_bounded(model, module)
@@ -116,6 +116,14 @@ def test_a_module_is_bounded_and_no_draw_contradicts_its_radius(case, form):
     for row in noisecert.certify(model, X[:1], methods=list(methods), q=0.05).results:
         assert row.status == "certified"
         assert not is_contradicted(partial(scores, module), X[0], row, draws=2_000)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_decomposed_instance_norm_is_refused_with_its_cause():
+    """torch writes it as a batch norm in training mode, with the whole batch folded into the channels."""
+    module = classifier("instance norms")
+    with pytest.raises(noisecert.ModelRefusedError, match=r"InstanceNorm.*without run_decompositions"):
+        noisecert.load(exported(module, shape=SEQUENCE, decompose=True))
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -204,6 +212,24 @@ def test_far_tail_is_left_out_when_the_job_is_planned():
     assert ("far-tail" in model.methods, "branch" in model.methods) == (False, True)
     (row,) = noisecert.certify(model, X[0, :1], methods="far-tail", noise="gaussian").results
     assert (row.status, "limits on the slope" in row.reason) == ("skipped", True)
+
+
+@pytest.mark.parametrize("operator", ["GroupNormalization<num_groups=1>", "LayerNormalization"])
+def test_a_variance_that_float32_may_cancel_is_not_proved(operator):
+    """Both are defined by `mean(x²) - mean(x)²`. That may give NaN near a large constant, though not at it."""
+    content = graph(
+        "(float[N,4] x) => (float[N,2] y)",
+        f"z = {operator}(x, scale, shift); y = Gemm(z, last, lead)",
+        opset=21,
+        scale=np.ones(4, np.float32),
+        shift=np.zeros(4, np.float32),
+        last=np.eye(4, 2, dtype=np.float32),
+        lead=[9.0, 0.0],
+    )
+    x = [[128.0] * 4, [0.5] * 4, [128.0, 100.0, 140.0, 90.0]]
+    methods = ["ibp", "crown", "sharp"]
+    rows = noisecert.certify(noisecert.load(content), x, methods=methods, q=0.01, epsilon=1e-3).results
+    assert [row.status for row in rows] == ["unknown"] * 3 + ["certified"] * 6
 
 
 def test_too_many_products_are_left_to_sampling():
