@@ -148,10 +148,9 @@ class Carriers:
 
 def replaced_value(imputer: onnx.NodeProto, tensor_type: int) -> float:
     """Gives what an imputer takes for a blank. Without the attribute, ONNX says that it is 0."""
-    settings = attributes(imputer)
     if tensor_type in WIDE_FLOATS:
-        return float(settings.get("replaced_value_float", 0.0))
-    replaced = settings.get("replaced_value_int64", 0)
+        return next((each.f for each in imputer.attribute if each.name == "replaced_value_float"), 0.0)
+    replaced = next((each.i for each in imputer.attribute if each.name == "replaced_value_int64"), 0)
     return np.nan if replaced == BLANK_INTEGER else float(replaced)
 
 

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper
 
 from noisecert.readers.onnx.carriers import Carriers, cast, replaced_value
 from noisecert.readers.onnx.column_inputs import WHOLE_TYPES, ColumnInput
-from noisecert.readers.onnx.graph import ML, WIDE_FLOATS, attributes, fresh_name, makers, replace_nodes
+from noisecert.readers.onnx.graph import ML, WIDE_FLOATS, fresh_name, makers, replace_nodes
 
 # onnxruntime converts their operands to float32 before it computes.
 _CONVERTING = (
@@ -63,7 +63,7 @@ def _twin(node: onnx.NodeProto, operands: list[str], result: str) -> onnx.NodePr
         return helper.make_node("Identity", operands[:1], [result])
     if node.op_type == "Imputer":
         twin = helper.make_node("Imputer", operands, [result], node.name, domain=ML)
-        fills = [float(each) for each in attributes(node).get("imputed_value_int64s", [])]
+        fills = [float(fill) for each in node.attribute if each.name == "imputed_value_int64s" for fill in each.ints]
         twin.attribute.append(helper.make_attribute("imputed_value_floats", fills, None, onnx.AttributeProto.FLOATS))
         twin.attribute.append(helper.make_attribute("replaced_value_float", replaced_value(node, TensorProto.INT64)))
         return twin

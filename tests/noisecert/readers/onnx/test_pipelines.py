@@ -324,6 +324,23 @@ def test_whole_numbers_that_the_file_computes_with_carry_no_noise():
     assert "No noise was put on the categories in n" in report.finding
 
 
+def test_blanks_and_categories_among_whole_numbers_with_imputers():
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import Ridge
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    def filled(step):
+        return make_pipeline(SimpleImputer(strategy="most_frequent"), step)
+
+    steps = [("age", filled(StandardScaler()), ["age"]), ("grade", filled(OneHotEncoder()), ["grade"])]
+    own = export([*steps, ("debt", "passthrough", ["2nd debt"])], Ridge())
+    table = TABLE[:4].assign(age=[np.nan, 30.5, 70, np.nan], grade=[1, np.nan, 2, np.nan])
+    np.testing.assert_allclose(noisecert.load(own.content).values(table)[:, 0], own.pipeline.predict(table), atol=1e-5)
+    report = noisecert.certify(own.content, table, methods="crown", property={"kind": "tolerance", "absolute": 0.1})
+    assert {row.status for row in report.results} == {"certified"}
+
+
 def test_text_that_is_not_encoded_as_categories_is_refused():
     body = "r = Cast<to=1>(s); y = Concat<axis=1>(r, x)"
     with pytest.raises(ModelRefusedError, match="the column 's' holds text, which Cast 'r' takes"):
