@@ -110,7 +110,7 @@ def test_the_api_image_has_every_dependency_but_those_of_models():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     listed = re.findall(r"^[\w-]+", (ROOT / "docker/api-requirements.txt").read_text(), re.MULTILINE)
     left_out = {re.match(r"[\w-]+", each)[0] for each in declared} - set(listed)
-    assert left_out == {"torch", "onnx", "onnxruntime", "pandas"}
+    assert left_out == {"torch", "onnx", "onnxruntime", "pandas", "safetensors"}
 
 
 def test_the_services_certify_together_through_an_object_store(tmp_path, start):

@@ -60,8 +60,8 @@ async def size_model(
     model_id: str, request: Request, response: Response, store: TheStore, settings: TheSettings
 ) -> StoredModel:
     """For a model with an `open_shape`, gives the model of one size. A request with inputs does this by itself."""
-    asked = await read_json(request, Sizing, settings.max_json_bytes)
     model = await ready_model(store, model_id, settings.upload_wait_seconds)
+    asked = await read_json(request, Sizing, settings.max_json_bytes)
     if model.open_shape is None:
         raise InvalidRequestError(f"the model's size is not open: it takes inputs of shape {model.input_shape}")
     model = await run_in_threadpool(store.models.sized, model, asked.input_shape)
