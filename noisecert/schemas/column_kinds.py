@@ -37,6 +37,8 @@ class ColumnKind(Record):
     """The numbers that the model takes to mean a blank, such as -1."""
     blank_word: str | None = None
     """The one of `words` that means a blank."""
+    is_blank_word_guessed: bool = False
+    """Whether the file leaves that open, as it does for `None`, which may as well be a category's name."""
     other_words: list[str] = []  # noqa: RUF012
     """In a job, the first words of its inputs that the model does not list. They are counted on after `words`."""
 
@@ -52,7 +54,7 @@ class ColumnKind(Record):
         if self.type != "text":
             return value
         word = next(iter([*self.words, *self.other_words][int(value) :]), _ANOTHER_WORD)
-        return None if word == self.blank_word else word
+        return None if word == self.blank_word and not self.is_blank_word_guessed else word
 
 
 Kinds = Sequence[ColumnKind]

@@ -12,6 +12,7 @@ from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.plan import Plan
 
 _GUESSED = "This model can only be sampled, so its time is a rougher guess than usual."
+_LOWERING_SECONDS = 0.007  # That of a small pipeline, for one input's categories and blanks.
 
 
 class MethodEstimate(Record):
@@ -40,7 +41,10 @@ class Estimate(Record):
 
 def estimate(plan: Plan, model: ModelDescription) -> Estimate:
     for_a_part = part_schedule(plan, model)
-    methods = [_of_method(plan, name, steps, for_a_part.get(name, [])) for name, steps in schedule(plan, model).items()]
+    by_method = schedule(plan, model)
+    lowerings = plan.batches(plan.inputs, plan.chunks) if plan.alike_runs and not model.obstacles else 0
+    shared = lowerings * _LOWERING_SECONDS / max(1, len(by_method))
+    methods = [_of_method(plan, name, steps, for_a_part.get(name, []), shared) for name, steps in by_method.items()]
     notes = [_GUESSED] * bool(model.obstacles) + plan.notes
     if draws := plan.draws_for_each:
         whole = plan.inputs * dataset_scope.seconds_for_each(model, plan.options, draws)
@@ -53,13 +57,14 @@ def estimate(plan: Plan, model: ModelDescription) -> Estimate:
     return Estimate(estimated_seconds=total, inputs=plan.inputs, rows=rows, methods=methods, notes=notes)
 
 
-def _of_method(plan: Plan, name: str, steps: list[Step], for_a_part: list[Step]) -> MethodEstimate:
+def _of_method(plan: Plan, name: str, steps: list[Step], for_a_part: list[Step], shared: float) -> MethodEstimate:
+    """`shared` is its part of the seconds that all methods need together."""
     batches = plan.batches(plan.inputs, plan.chunks)
     time = seconds(steps, plan.inputs, batches) + plan.part_count * seconds(for_a_part, plan.inputs, batches)
     running = [step for step in steps + for_a_part if step.units]
     return MethodEstimate(
         method=name,
-        estimated_seconds=float(f"{time:.3g}"),
+        estimated_seconds=float(f"{time + shared:.3g}"),
         via=list(dict.fromkeys(step.method.name for step in running if name == BEST)),
         skipped=list(dict.fromkeys(_skipped(steps) + _skipped(for_a_part))),
         runs=bool(running),

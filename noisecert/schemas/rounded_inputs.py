@@ -54,8 +54,9 @@ def check_noise(
     extremes = as_stream(inputs).extremes()
     numbers = np.arange(len(inputs) if noise.noise.boxes else 1)
     sizes = np.atleast_2d(noise.of_inputs(numbers).sizes(np.abs(extremes).max(0))).max(0)
-    if residuals := noise.noise.residuals:
-        sizes = sizes * np.abs(residuals.values).max(0).reshape(-1)
+    residuals = noise.noise.residuals
+    spread = np.abs(residuals.values).max(0).reshape(-1) if residuals else 1.0
+    sizes = sizes * spread
     if not sizes.any():
         return None
     mean, std = _normalising(kind, shape)
@@ -85,6 +86,14 @@ def check_noise(
             f"At ε = {epsilon:g}, the noise on {lost:,} of {len(thresholds):,} features is below half a step of "
             f"{kind.name}{where}, so rounding removes most or all of it."
         )
+    if kind.is_integer and noise.noise.follows_the_input and not noise.noise.boxes:
+        # Noise that follows the values may be lost on a dim input, and not on the brightest.
+        blocks = as_stream(inputs).blocks()
+        if dim := sum(int((epsilon * noise.sizes(block) * spread <= half_steps).all(1).sum()) for block in blocks):
+            return (
+                f"At ε = {epsilon:g}, all the noise on {dim:,} of {len(inputs):,} inputs is below half a step of "
+                f"{kind.name}, so rounding removes most or all of it."
+            )
     return None
 
 

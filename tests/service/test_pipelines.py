@@ -1,11 +1,12 @@
 """Tables with words and blanks give a server's jobs the rows that the library gives."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import noisecert
 from tests.support.graphs import dense
-from tests.support.pipelines import INCOME, exported, loans
+from tests.support.pipelines import INCOME, export, exported, loans
 from tests.support.server import WAIT
 
 TABLE = loans()[0][:3].assign(city=["Köln", "Rome", "NA"])
@@ -39,6 +40,20 @@ def test_a_jobs_counterexample_and_report_have_the_words(client):
     report = client.certify(exported().content, TABLE[1:2], labels=exported().run(TABLE[1:2]), **REFUTED)
     assert report.results[0].counterexample.x[2:4] == [None, "Rome"]
     assert "<td>Rome<td>no noise" in client.html_report(report.job)
+
+
+def test_a_counterexample_with_words_that_is_too_large_for_its_row(client, http):
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import OneHotEncoder
+
+    readings = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 101)).astype(np.float32)).add_prefix("x")
+    steps = [("a", "passthrough", list(readings)), ("b", OneHotEncoder(), ["city"])]
+    own = export(steps, LogisticRegression(), readings.assign(city=loans()[0].city))
+    table = own.table[:1]
+    report = client.certify(own.content, table, labels=own.run(table), **REFUTED | {"noise": "uniform"})
+    found = http.get(f"/jobs/{report.job}/results/0/counterexample").json()["x"]
+    assert found[-1] == table.city[0]
+    assert own.run(pd.DataFrame([found], columns=table.columns)) != own.run(table)
 
 
 def test_tables_that_differ_only_in_words_are_kept_apart(client, tmp_path):

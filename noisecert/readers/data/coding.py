@@ -55,8 +55,8 @@ def coded(data: Dataset, model: ModelDescription, kinds: Kinds) -> Dataset:
     columns = [_Column(named, texts, place, kind) for place, kind in enumerate(kinds)]
     for place, column in enumerate(columns):
         x[:, place] = column.coded(x[:, place])
-    for column in columns:
-        fitted = fitted.warned(column.warning)
+    for warning in (each for column in columns for each in column.warnings):
+        fitted = fitted.warned(warning)
     return replace(fitted, inputs=Stream.of(x), kinds=[column.kind for column in columns])
 
 
@@ -76,11 +76,11 @@ def _with_left_out(data: Dataset, texts: Texts) -> Dataset:
 
 
 class _Column:
-    """Codes one column. Afterwards `kind` has the words that the model does not know, and `warning` tells of them."""
+    """Codes one column. Afterwards `kind` has the words that the model does not know, and `warnings` has any doubts."""
 
     def __init__(self, data: Dataset, texts: Texts, place: int, kind: ColumnKind) -> None:
         self.kind = kind
-        self.warning: str | None = None
+        self.warnings: list[str] = []
         self._data = data
         self._texts = texts
         self._place = place
@@ -89,7 +89,23 @@ class _Column:
     def coded(self, values: Floats) -> Floats:
         if self.kind.role == "unused":
             return np.zeros_like(values)
+        self._check_unscaled(values)
         return self._words(values) if self.kind.type == "text" else self._numbers(values)
+
+    def _check_unscaled(self, values: Floats) -> None:
+        """One number for the whole table is meant for its readings, and would turn one category into another."""
+        options = self._data.origin.options
+        is_exact = self.kind.role == "category" or self.kind.blank_numbers
+        is_spelt = self.kind.type == "text" and self._own and NUMBER not in self._own.codes
+        if not options or not is_exact or is_spelt or np.isnan(values).all():
+            return
+        for name, given, neutral in (("divide_by", options.divide_by or 1, 1), ("subtract", options.subtract, 0)):
+            if np.size(given) == 1 and np.any(np.not_equal(given, neutral)):
+                raise InvalidRequestError(
+                    f"inputs: the option {name} would change the column "
+                    f"{feature_name(self._place, self._data.columns)}, where the model looks for exact values; "
+                    f"give a list that has {neutral} there"
+                )
 
     def _numbers(self, values: Floats) -> Floats:
         kind = self.kind
@@ -133,8 +149,19 @@ class _Column:
         codes |= {word: code for code, word in enumerate(others, len(codes))}
         found = np.array([codes.get(words[key], len(codes)) for key in keys], float)
         self._check_known(values, found >= len(kind.words), kind.words)
+        if kind.is_blank_word_guessed:
+            self._warn_of_blanks([words[key] for key in keys if finder.is_guess(key)])
         self.kind = kind.model_copy(update={"other_words": others})
         return found
+
+    def _warn_of_blanks(self, taken: Sequence[str]) -> None:
+        if taken:
+            self.warnings.append(
+                f"In the column {feature_name(self._place, self._data.columns)}, "
+                f"{counted(len(taken), 'blank was', 'blanks were')} taken for the category "
+                f"{some(map(repr, dict.fromkeys(taken)))}, but the model's file does not say which category means "
+                f"a blank. If that is wrong, write one of these in its place: {some(map(repr, self.kind.words))}."
+            )
 
     def _check_known(self, values: Floats, is_unknown: Mask, known: Sequence[str]) -> None:
         if not is_unknown.any():
@@ -144,7 +171,7 @@ class _Column:
             raise self._refusal(values, is_unknown, f"is not a category that the model takes; it has {listed}")
         rows = np.flatnonzero(is_unknown).tolist()
         unknown = some(dict.fromkeys(self._shown(values, row) for row in rows[:_MOST_OTHER_WORDS]), 5)
-        self.warning = (
+        self.warnings.append(
             f"In the column {feature_name(self._place, self._data.columns)}, "
             f"{counted(len(rows), 'input has', 'inputs have')} a category that the model does not know ({unknown}), "
             f"first input {rows[0]}. The answers are for what the model does with an unknown one. It knows {listed}."
@@ -173,6 +200,13 @@ class _WordFinder:
             self._alike[_bare(word)].append(word)
             with suppress(ValueError):
                 self._alike[to_number(word.strip(), ".", has_thousands=False)].append(word)
+
+    def is_guess(self, cell: str | float | None) -> bool:
+        """Whether it is a blank that spells no category. A file's empty cell may have been NaN or an empty word."""
+        if not isinstance(cell, str):
+            return cell is None
+        is_spelt = cell in self._words and bool(cell or not self._texts.lines)
+        return self._texts.means_blank(cell) and not is_spelt
 
     def word(self, cell: str | float | None) -> str:
         if isinstance(cell, str) and cell in self._words and not self._texts.lines:

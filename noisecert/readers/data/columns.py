@@ -14,6 +14,7 @@ from noisecert.schemas.dataset import Column, DatasetOptions
 
 HAS_HEADER = "The inputs are the columns"
 AS_TEXT = "Left out as text"
+AS_ROW_NAMES = "Left out as row names"
 HAS_TEXTS = "Only a model that takes words or blanks can use"
 HAS_LABELS = "The labels are the column"
 _ROW_NAMES = re.compile(r"#|id|idx|index|unnamed: [0-9.]+", re.IGNORECASE)
@@ -76,7 +77,7 @@ def find_columns(sample: Sequence[Line], file: str, options: DatasetOptions, has
     if names and labels is not None:
         notes.append(f"{HAS_LABELS} {names[labels][:80]}.")
     if names and row_names:
-        notes.append(f"Left out as row names: {some(names[n] or 'an unnamed column' for n in row_names)}.")
+        notes.append(f"{AS_ROW_NAMES}: {some(names[n] or 'an unnamed column' for n in row_names)}.")
     if remarks:
         notes.append(f"{AS_TEXT}: {some(names[n] or 'an unnamed column' for n in sorted(remarks))}.")
     taken = {labels, *inputs}

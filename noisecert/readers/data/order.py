@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from noisecert.errors import InvalidRequestError
-from noisecert.readers.data.columns import HAS_HEADER
+from noisecert.readers.data.columns import AS_ROW_NAMES, HAS_HEADER, HAS_LABELS
 from noisecert.readers.data.dataset import Dataset, folded, some
 from noisecert.schemas.base import Mask
 from noisecert.schemas.column_kinds import as_identifier
@@ -41,9 +41,11 @@ def in_model_order(data: Dataset, features: Sequence[str] | None) -> Dataset:
     missing = some(name for name, place in zip(features, places, strict=True) if place is None)
     is_shifted = any(place not in (None, own) for own, place in enumerate(places))
     if len(data.columns) != len(features) or (is_shifted and not are_listed):
+        # A column such as y or id is not read as an input, though the table has it.
+        causes = "".join(f". {note[:-1]}" for note in data.notes if note.startswith((HAS_LABELS, AS_ROW_NAMES)))
         raise InvalidRequestError(
             f"inputs: the model's columns are {some(features)}, but the inputs lack {missing}; "
-            "name the columns as the model does, or list them in its order in the input option inputs"
+            f"name the columns as the model does, or list them in its order in the input option inputs{causes}"
         )
     return data.warned(
         f"The inputs have no column called {missing}, so their columns ({some(data.columns)}) were taken by position "

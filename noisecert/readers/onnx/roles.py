@@ -14,8 +14,8 @@ from noisecert.readers.onnx.column_inputs import WHOLE_TYPES, ColumnInput
 from noisecert.readers.onnx.graph import attributes, describe
 from noisecert.schemas.column_kinds import ColumnKind
 
-_BLANK_WORDS = ("", "nan", "<NA>", "None")
-"""What skl2onnx calls the category of blanks, in an encoder that was fitted to some."""
+_BLANK_WORDS = ("nan", "<NA>", "", "None")
+"""What skl2onnx calls the category of blanks, in an encoder that was fitted to some. The likeliest is first."""
 _LARGEST_EXACT = 2**53
 
 
@@ -86,8 +86,15 @@ def _kind(uses: _Uses, input_type: int, blank_numbers: list[float]) -> ColumnKin
     takes_others = uses.accepted is None
     if held == "text":
         words = list(dict.fromkeys([*categories, *uses.blank_words]))
-        blank = next((word for word in (*uses.blank_words, *_BLANK_WORDS) if word in words), None)
-        return ColumnKind(role="category", type=held, words=words, takes_others=takes_others, blank_word=blank)
+        blanks = uses.blank_words or [word for word in _BLANK_WORDS if word in words]
+        return ColumnKind(
+            role="category",
+            type=held,
+            words=words,
+            takes_others=takes_others,
+            blank_word=next(iter(blanks), None),
+            is_blank_word_guessed=not uses.blank_words and (len(blanks) > 1 or "None" in blanks),
+        )
     if input_type == TensorProto.BOOL:
         categories = [each for each in (0, 1) if takes_others or each in categories]
         takes_others = False

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from onnx import TensorProto, helper
 from PIL import Image
 from torch import nn
 
@@ -133,3 +134,14 @@ def test_a_softmax_in_float16_is_sampled_with_the_ties_that_it_makes():
     np.testing.assert_array_equal(model.values(x), run(content, x=x))
     rows = noisecert.certify(model, x, epsilon=1e-6, q=0.1, **SAMPLED).results
     assert [row.status for row in rows] == ["unknown", "certified"]
+
+
+def test_relative_noise_that_rounding_removes_from_dim_inputs_is_told():
+    nodes = [helper.make_node("Cast", ["x"], ["f"], to=TensorProto.FLOAT), helper.make_node("Add", ["f", "f"], ["y"])]
+    x = helper.make_tensor_value_info("x", TensorProto.UINT8, [None, 2])
+    y = helper.make_tensor_value_info("y", TensorProto.FLOAT, [None, 2])
+    opsets = [helper.make_opsetid("", 17)]
+    model = helper.make_model(helper.make_graph(nodes, "twice", [x], [y]), opset_imports=opsets, ir_version=9)
+    asked = {"epsilon": 0.02, "noise": {"relative": 1}, "samples": 100}
+    (warning,) = noisecert.certify(model.SerializeToString(), [[11, 10], [250, 240]], **asked).subject.warnings
+    assert "all the noise on 1 of 2 inputs is below half a step of uint8" in warning

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import noisecert
@@ -357,3 +358,47 @@ def test_words_that_look_like_numbers():
     assert model.values(read("s,x\n1.0,0\n1,0\nx,0")).tolist() == [[2], [1], [3]]
     with pytest.raises(InvalidRequestError, match=re.escape("could be the category '1' or '1.0'")):
         model.values(read("s,x\n1.0,0"))
+
+
+def with_categories(words):
+    from sklearn.linear_model import Ridge
+    from sklearn.preprocessing import OneHotEncoder
+
+    table = TABLE[["2nd debt"]].assign(y=pd.Series(words * (len(TABLE) // len(words)), dtype=object))
+    steps = [("a", "passthrough", ["2nd debt"]), ("b", OneHotEncoder(handle_unknown="ignore"), ["y"])]
+    return export(steps, Ridge(), table)
+
+
+@pytest.mark.parametrize(
+    ("words", "taken_for"), [(["a", "", np.nan], "nan"), (["a", "b", None], "None"), (["a", "b", np.nan], None)]
+)
+def test_a_blank_is_the_pipelines_own_and_a_guess_is_told(words, taken_for):
+    own = with_categories(words)
+    model, table = noisecert.load(own.content), own.table[:3]
+    np.testing.assert_allclose(model.values(table).ravel(), own.pipeline.predict(table), atol=1e-5)
+    asked = {"property": {"kind": "tolerance", "absolute": 0.1}, "methods": "crown", "epsilon": 1}
+    assert not noisecert.certify(model, table[:2], **asked).subject.warnings
+    warnings = noisecert.certify(model, table, **asked).subject.warnings
+    assert len(warnings) == bool(taken_for)
+    assert all(f"1 blank was taken for the category {taken_for!r}" in each for each in warnings)
+    kind = model.description.column_kinds[1]
+    assert kind.cell(kind.words.index(kind.blank_word)) == taken_for
+
+
+def test_a_column_that_was_taken_for_the_labels_is_named_as_the_cause():
+    own = with_categories(["a", "b"])
+    with pytest.raises(InvalidRequestError, match=r"lack y.*The labels are the column y"):
+        noisecert.load(own.content).values(read(own.table[:3].to_csv(index=False)))
+
+
+@pytest.mark.parametrize("option", [{"subtract": 1}, {"divide_by": 2}])
+def test_scaling_a_whole_table_does_not_turn_one_category_into_another(option):
+    own = with_categories(["1", "2"])
+    with pytest.raises(InvalidRequestError, match="would change the column y"):
+        noisecert.load(own.content).values(read("2nd debt,y,label\n5,2,0\n", **option))
+
+
+def test_an_estimate_counts_lowering_again_for_each_inputs_categories():
+    model = noisecert.load(exported().content)
+    alike, varied = (noisecert.plan(model, table, methods="ibp") for table in (TABLE.iloc[[0] * 300], TABLE))
+    assert varied.estimated_seconds > alike.estimated_seconds + 2
