@@ -3,12 +3,11 @@
 from copy import copy
 from typing import Self, cast
 
-from redis import Redis
-
 from noisecert.errors import UnavailableError
 from noisecert_service.settings import Settings
 from noisecert_service.store.blobs import Blobs
 from noisecert_service.store.chunks import Chunks
+from noisecert_service.store.connection import connect
 from noisecert_service.store.datasets import Datasets
 from noisecert_service.store.epochs import Epochs
 from noisecert_service.store.files import BlobFiles
@@ -27,7 +26,7 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         if settings.redis_url is None:
             raise UnavailableError("NOISECERT_REDIS_URL is not set; set it, or use `noisecert serve`")
-        self.redis = Redis.from_url(settings.redis_url)
+        self.redis = connect(settings.redis_url)
         self.blobs = Blobs(self.redis, BlobFiles(settings.blob_root))
         self.tasks = Tasks(self.redis, settings.lease_seconds)
         self.live_workers = LiveWorkers(self.redis, settings.lease_seconds)
