@@ -1,5 +1,6 @@
 """Proofs that a neural network keeps its answer under random noise."""
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -105,7 +106,13 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in _HEAVY:
             raise AttributeError(f"module 'noisecert' has no attribute {name!r}")
-        return getattr(import_module(_HEAVY[name]), name)
+        was_collecting = gc.isenabled()
+        gc.disable()  # Searching torch's many objects for garbage as they are made takes a fifth of its import.
+        try:
+            return getattr(import_module(_HEAVY[name]), name)
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def __dir__() -> list[str]:
         return __all__

@@ -8,8 +8,7 @@ from itertools import combinations
 from typing import assert_never
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.optimize import nnls
+import scipy  # It loads its parts on first use, and few properties need these.
 
 from noisecert.bounds.squashed_covers import squashed_covers
 from noisecert.bounds.tangent import Rows, Tangent
@@ -110,8 +109,8 @@ def _blend(rows: Rows, tangent: Tangent) -> Floats:
     spreads = tangent.spreads(rows[:, :-1])
     units = rows[:, :-1] / spreads[:, None]
     factor = np.linalg.cholesky(tangent.moved(units) @ units.T + 1e-6 * np.eye(len(rows)))
-    aims = solve_triangular(factor, np.maximum(distances / distances[0], -1e6), lower=True)
-    shares = nnls(factor.T, aims, maxiter=100 * len(rows))[0] / spreads
+    aims = scipy.linalg.solve_triangular(factor, np.maximum(distances / distances[0], -1e6), lower=True)
+    shares = scipy.optimize.nnls(factor.T, aims, maxiter=100 * len(rows))[0] / spreads
     shares = np.round(shares / shares.max() * _SHARE_STEPS) / _SHARE_STEPS
     blend = shares @ rows
     parts = shares @ np.abs(rows)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from noisecert import progress
 from noisecert.errors import DivergedError, UnavailableError
+from noisecert.network.adam import Adam
 from noisecert.network.memory import memory_budget, within_memory
 from noisecert.schemas.schedule import Stage, stage
 from noisecert.schemas.training import Epoch
@@ -39,19 +40,17 @@ class Trainer:
     def restore(self, checkpoint: bytes | None) -> None:
         """Go back to a checkpoint, or to the start."""
         self.network = new_network(self.plan).to(self._device)
-        self._optimiser = torch.optim.AdamW(
-            self.network.parameters(), weight_decay=self.plan.options.weight_decay, fused=True
-        )
+        self._optimiser = Adam(self.network.parameters(), self.plan.options.weight_decay, fused=True)
         if checkpoint is not None:
             saved = torch.load(BytesIO(checkpoint), map_location="cpu", weights_only=True)
             if saved["format"] > _FORMAT:
                 raise UnavailableError("the checkpoint is from a newer version; upgrade noisecert")
             self.network.load_state_dict(saved["network"])
-            self._optimiser.load_state_dict({**self._optimiser.state_dict(), "state": saved["moments"]})
+            self._optimiser.restore(saved["moments"])
 
     def checkpoint(self) -> bytes:
         content = BytesIO()
-        moments = self._optimiser.state_dict()["state"]
+        moments = self._optimiser.moments
         torch.save({"format": _FORMAT, "network": self.network.state_dict(), "moments": moments}, content)
         return content.getvalue()
 
@@ -105,8 +104,7 @@ class Trainer:
             loss = within_memory(gradient, self._device)
         if self.plan.options.grad_clip:
             nn.utils.clip_grad_norm_(self.network.parameters(), self.plan.options.grad_clip)
-        self._optimiser.param_groups[0]["lr"] = now.learning_rate
-        self._optimiser.step()
+        self._optimiser.step(now.learning_rate)
         return loss
 
     @torch.no_grad()

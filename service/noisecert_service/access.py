@@ -3,12 +3,12 @@
 import hashlib
 import hmac
 import socket
-from ipaddress import ip_address
 
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from noisecert.errors import UnauthorizedError
+from noisecert_service.loopback import is_loopback
 from noisecert_service.problems import problem
 
 _STRETCHING = 50_000
@@ -81,10 +81,3 @@ def _could_be_rebound(request: Request) -> bool:
     address = (request.scope.get("server") or ("127.0.0.1",))[0]
     is_browser = "accept-language" in request.headers or request.headers.get("user-agent", "").startswith("Mozilla")
     return is_browser or is_loopback(address)
-
-
-def is_loopback(address: str) -> bool:
-    try:
-        return ip_address(address.removeprefix("::ffff:")).is_loopback
-    except ValueError:
-        return False

@@ -24,7 +24,7 @@ def serve(
 ) -> None:
     """Run the API, its workers and, unless NOISECERT_REDIS_URL is set, a private Redis."""
     from noisecert_cli.stack import running_stack
-    from noisecert_service.access import is_loopback
+    from noisecert_service.loopback import is_loopback
 
     settings = _settings(data_dir=data_dir, device=device)
     with running_stack(settings, host, port, workers) as stack:

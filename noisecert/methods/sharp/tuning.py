@@ -11,6 +11,7 @@ from noisecert.bounds.prepared import Prepared
 from noisecert.bounds.shortfall import RUNGS, Design
 from noisecert.methods.sharp import SHORTFALL_UNITS
 from noisecert.methods.sharp.shortfall_prover import ShortfallProver
+from noisecert.network.adam import Adam
 from noisecert.network.graph import nonlinear_sources
 from noisecert.network.memory import memory_budget
 from noisecert.noise.tails import Tail
@@ -60,12 +61,11 @@ def _tuned(batch: Batch, tail: Tail, design: Design, epsilon: float, q: float, m
             rise = offset + (rungs[..., :RUNGS] + _LEAK_WEIGHT * rungs[..., RUNGS:]).amin(2) + epsilon * level * l2
             shares = (rise / batch.centre.gaps)[:, prover.guards]
             ((shares / shares.detach().abs().max()) / _SOFTNESS).logsumexp(1).backward()
-        optimiser = optimiser or torch.optim.Adam(slopes.values())
-        optimiser.param_groups[0]["lr"] = _FIRST_RATE * _DECAY**step
+        optimiser = optimiser or Adam(slopes.values())
         for slope in slopes.values():
             if slope.grad is not None:
                 slope.grad.nan_to_num_(0, 0, 0)
-        optimiser.step()
+        optimiser.step(_FIRST_RATE * _DECAY**step)
         optimiser.zero_grad()
         for slope in slopes.values():
             slope.clamp_(0, 1)
