@@ -14,8 +14,18 @@ gc.set_threshold(50_000)  # with torch loaded, the default spends a twelfth of t
 def pytest_collection_modifyitems(items):
     """One xdist worker gets every test of the shared servers, so that each starts once. Others go file by file."""
     for item in items:
-        is_served = {"server", "keyed"} & set(item.fixturenames)
-        item.add_marker(pytest.mark.xdist_group("served" if is_served else f"{item.path.parent.name}-{item.path.stem}"))
+        group = "served" if _is_served(item) else f"{item.path.parent.name}-{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+    # These few tests take long, so begun last they would leave the other workers idle.
+    items.sort(key=lambda item: not _is_long(item))
+
+
+def _is_served(item):
+    return bool({"server", "keyed"} & set(item.fixturenames))
+
+
+def _is_long(item):
+    return item.path.parent.name in ("deployment", "workers") and not _is_served(item)
 
 
 @pytest.fixture(scope="session")

@@ -2,30 +2,22 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import redirect_stdout
+from io import StringIO
+from itertools import groupby
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 from benchmarks.served import environment
+from noisecert_cli.app import main
 from noisecert_service.settings import Settings
 from tests.support.files import ROOT, program
 from tests.support.sweeps import IS_FULL
 
 PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PRELUDE = """
-import subprocess
-import sys
-
-def run_noisecert(words):
-    from noisecert_cli.app import main
-
-    sys.argv = words
-    try:
-        main()
-    except SystemExit as stop:
-        if stop.code:
-            raise
-"""
+PLAIN_COMMAND = re.compile(r"(?P<words>noisecert [\w ./,=%-]*)(?P<rest>\|.*)?")
 
 
 @pytest.mark.parametrize(
@@ -38,29 +30,46 @@ def run_noisecert(words):
         ("docs/example-regressor.md", "The gate failed with status 1."),
     ],
 )
-def test_the_commands_and_code_run(page, printed, server, tmp_path):
-    """In one Python process and its shells. `make demo` has its own test, so `make` only says what it would do."""
+def test_the_commands_and_code_run(page, printed, server, tmp_path, monkeypatch, capfd):
+    """In this process and its shells. `make demo` has its own test, so `make` only says what it would do."""
     program("curl")
     (tmp_path / "models").symlink_to(ROOT / "models")
+    monkeypatch.chdir(tmp_path)
     text = (ROOT / page).read_text().replace("localhost:8000", server.url.removeprefix("http://"))
-    steps = [PRELUDE]
-    for language, code in re.findall(r"^```(sh|python)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
-        steps.append(code if language == "python" else _as_python(code))
     variables = environment() | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "COLUMNS": "400"}
-    output = subprocess.check_output([sys.executable, "-c", "\n".join(steps)], cwd=tmp_path, env=variables, text=True)
+    names = {"__name__": "__main__"}
+    with patch.dict(os.environ, variables, clear=True):
+        for language, code in re.findall(r"^```(sh|python)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+            if language == "python":
+                exec(code, names)
+            else:
+                _run_script(code)
+    output = capfd.readouterr().out
     assert printed in output
     for shown in re.findall(r"^```text\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         for line in shown.splitlines():
             assert re.search(_with_any_digits(line), output)
 
 
-def _as_python(script):
-    """Turns a block of shell commands into Python. Plain `noisecert` commands share one process in a quick run."""
-    commands = script.replace("\\\n", " ").splitlines()
-    if not IS_FULL and all(re.fullmatch(r"noisecert [\w ./,=%-]*", command) for command in commands):
-        return "\n".join(f"run_noisecert({command.split()!r})" for command in commands)
+def _run_script(script):
+    """A quick run spares each plain `noisecert` command a process of its own."""
     script = re.sub("^make ", f"make --dry-run -C '{ROOT}' ", script, flags=re.MULTILINE)
-    return f"subprocess.run(['sh', '-ec', {script!r}], check=True)"
+    lines = script.replace("\\\n", " ").splitlines()
+    for command, group in groupby(lines, lambda line: None if IS_FULL else PLAIN_COMMAND.fullmatch(line)):
+        if command:
+            code, output = _run_here(command["words"].split())
+            # The rest of the line meets the command's output and status in a real shell.
+            subprocess.run(
+                ["sh", "-ec", f"(cat; exit {code}) {command['rest'] or ''}"], input=output, text=True, check=True
+            )
+        else:
+            subprocess.run(["sh", "-ec", "\n".join(group)], check=True)
+
+
+def _run_here(words):
+    with patch.object(sys, "argv", words), redirect_stdout(StringIO()) as output, pytest.raises(SystemExit) as stop:
+        main()
+    return stop.value.code or 0, output.getvalue()
 
 
 def _with_any_digits(line):

@@ -15,6 +15,7 @@ from noisecert.search import Axis, CurvedSearch, Search, round_digits
 
 MOST_Q = 0.999
 _LEAST_Q = 1e-15
+_RADIUS_TOLERANCE = 1e-3
 _Q_AXIS = Axis(-np.log(MOST_Q), -np.log(_LEAST_Q), tolerance=5e-3, slopes=(1e-4, 50), longest_step=40)
 _NOT_FINITE = Finding(
     "unknown", reason="the bound is not finite in float32; the model's values may be too large at this noise"
@@ -120,7 +121,9 @@ class _RadiusSearch:
         self._q = np.full(len(inputs), q)
         self._ceiling = prover.batch.plan.max_epsilon
         self._radii = np.full(len(inputs), np.nan)
-        axis = Axis(np.log(SMALLEST_EPSILON), np.log(self._ceiling), 1e-3, slopes=(0.5, 60), longest_step=3)
+        axis = Axis(
+            np.log(SMALLEST_EPSILON), np.log(self._ceiling), _RADIUS_TOLERANCE, slopes=(0.5, 60), longest_step=3
+        )
         if earlier is None:
             self._search: Search = CurvedSearch(axis, *prover.first_guess(inputs, self._q))
             return
