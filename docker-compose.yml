@@ -16,13 +16,17 @@ x-noisecert: &noisecert
   logging: &logging
     driver: local # which rotates
 
+x-stores: &stores
+  NOISECERT_REDIS_URL: ${NOISECERT_REDIS_URL:-redis://redis:6379}
+  NOISECERT_BLOB_URL: ${NOISECERT_BLOB_URL:-}
+
 services:
   api:
     <<: *noisecert
     build: { context: ., dockerfile: docker/api.Dockerfile }
     command: [noisecert, serve, --host, 0.0.0.0, --port, "8000", --workers, "0"]
     environment:
-      NOISECERT_REDIS_URL: redis://redis:6379
+      <<: *stores
       NOISECERT_API_KEYS: ${NOISECERT_API_KEYS:-}
     ports:
       - ${NOISECERT_BIND:-127.0.0.1}:${NOISECERT_PORT:-8000}:8000
@@ -36,7 +40,7 @@ services:
         TORCH_INDEX_URL: ${TORCH_INDEX_URL:-}
     command: [noisecert, worker, --each-gpu]
     environment:
-      NOISECERT_REDIS_URL: redis://redis:6379
+      <<: *stores
       NOISECERT_API_KEYS: "" # it reads uploads, so it is told no key
     deploy:
       resources:

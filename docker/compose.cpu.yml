@@ -1,4 +1,5 @@
-# For a host without a GPU: docker compose -f docker-compose.yml -f docker/compose.cpu.yml up -d --build
+# For a host without a GPU. Name it in .env, so that every command uses it:
+# COMPOSE_FILE=docker-compose.yml:docker/compose.cpu.yml
 services:
   worker:
     command: [noisecert, worker, --device, cpu]

@@ -13,49 +13,64 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import httpx
+import matplotlib
 import pytest
 
 import noisecert
-from benchmarks.served import environment
 from tests.deployment import lending
+from tests.deployment.compose import CPU, services
 from tests.support.files import DIGITS, DIGITS_INPUTS, ROOT, program
 from tests.support.server import eventually
 from tests.support.sweeps import IS_FULL
 
-CPU = ("-f", "docker-compose.yml", "-f", "docker/compose.cpu.yml")
+IMAGES = ("api", "worker")
 
 
-def services(*files, **settings):
-    command = [program("docker-compose"), *files, "--env-file", os.devnull, "config", "--format", "json"]
-    return json.loads(subprocess.check_output(command, cwd=ROOT, env=environment(**settings)))["services"]
-
-
-def instructions(service):
-    """Of each stage of the service's Dockerfile."""
-    text = (ROOT / service["build"]["dockerfile"]).read_text().replace("\\\n", " ")
+def instructions(image):
+    """Of each stage of the image's Dockerfile."""
+    text = (ROOT / f"docker/{image}.Dockerfile").read_text().replace("\\\n", " ")
     stages = re.split(r"^FROM .*\n", text, flags=re.MULTILINE)[1:]
     return [re.findall(r"^([A-Z]+) +(.*)", stage, re.MULTILINE) for stage in stages]
 
 
-def install(service, folder):
-    """The build stage, with the environment in `folder` in place of /opt/noisecert."""
-    context, source = folder / "context", folder / "source"
+def variables_of(image):
+    return dict(each.split("=") for word, rest in instructions(image)[1] if word == "ENV" for each in rest.split())
+
+
+def install(image, folder, built=None):
+    """The build stage, with the environment in `folder` in place of /opt/noisecert.
+
+    A quick run borrows noisecert from the environment `built`, where there is one, in place of building it again.
+    """
+    context, source, environment = folder / "context", folder / "source", folder / "env"
     for kept in re.findall("^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
         copy(ROOT / kept, context / kept)
-    path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "PIP_COMPILE": "0", "PIP_QUIET": "1"}
+    variables = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "PIP_COMPILE": "0", "PIP_QUIET": "1"}
+    changes = {"/opt/noisecert": str(environment)}
+    lenders = [lending.PACKAGES]
     if not IS_FULL:
-        lending.lend_pip(folder / "env")
-    for word, rest in instructions(service)[0]:
+        changes["-m venv"] = "-m venv --without-pip"
+        if built:
+            changes['".['] = '"noisecert['
+            variables["PIP_NO_INDEX"] = "1"
+            lenders.insert(0, lending.packages_of(built))
+        lending.lend_pip(environment, lenders)
+    for word, rest in instructions(image)[0]:
         if word == "COPY":
             for name in shlex.split(rest)[:-1]:
                 copy(context / name, source / Path(name).name)
         elif word == "RUN":
-            command = rest.replace("/opt/noisecert", str(folder / "env"))
-            command = command if IS_FULL else command.replace("-m venv", "-m venv --without-pip")
-            subprocess.run(command, shell=True, cwd=source, env=os.environ | path, check=True)
+            subprocess.run(replaced(rest, changes), shell=True, cwd=source, env=os.environ | variables, check=True)
+    assert (source / "pyproject.toml").exists()
     if not IS_FULL:
-        lending.lend_what_pip_asked_for(folder / "env")
-    return folder / "env/bin"
+        lending.lend_what_pip_asked_for(environment, lenders)
+        if built:
+            lending.lend_command("noisecert", built, environment)
+    return environment
+
+
+def replaced(text, changes):
+    return re.sub("|".join(map(re.escape, changes)), lambda found: changes[found[0]], text)
 
 
 def copy(source, target):
@@ -97,13 +112,15 @@ def test_hadolint_passes():
     assert subprocess.run([program("hadolint"), *(ROOT / "docker").glob("*.Dockerfile")]).returncode == 0
 
 
-def test_only_the_api_is_published_and_only_the_default_asks_for_cards():
-    gpu, cpu = services(), services(*CPU)
-    published = {name: [port["host_ip"] for port in each.get("ports", [])] for name, each in gpu.items()}
-    assert published == {"api": ["127.0.0.1"], "redis": [], "worker": []}
-    (devices,) = gpu["worker"]["deploy"]["resources"]["reservations"]["devices"]
-    assert (devices["capabilities"], devices["count"], cpu["worker"].get("deploy")) == (["gpu"], -1, None)
-    assert {dict(instructions(gpu[name])[1])["USER"] for name in ("api", "worker")} == {"10001"}
+def test_neither_image_runs_as_root():
+    assert {dict(instructions(image)[1])["USER"] for image in IMAGES} == {"10001"}
+
+
+def test_the_worker_image_turns_off_the_kernels_that_need_a_compiler():
+    """Only a CUDA build of torch has those kernels, so this reads the switch in torch's source."""
+    switch = "TORCH_DISABLE_NATIVE_JIT"
+    assert variables_of("worker")[switch] == "1"
+    assert any(f'getenv("{switch}"' in file.read_text() for file in (lending.PACKAGES / "torch/_native").glob("*.py"))
 
 
 def test_the_api_image_has_every_dependency_but_those_of_models():
@@ -114,8 +131,12 @@ def test_the_api_image_has_every_dependency_but_those_of_models():
 
 
 def test_the_services_certify_together_through_an_object_store(tmp_path, start):
-    weed, redis_server, config = program("weed"), program("redis-server"), services(*CPU, api_keys="key")
-    programs = {name: install(config[name], tmp_path / name) for name in ("api", "worker")}
+    weed, redis_server = program("weed"), program("redis-server")
+    default = services(tmp_path / "default")
+    config = services(tmp_path / "cpu", CPU, "NOISECERT_API_KEYS=key")
+    assert [config[name]["build"]["dockerfile"] for name in IMAGES] == [f"docker/{name}.Dockerfile" for name in IMAGES]
+    built = install("api", tmp_path / "api")
+    programs = {"api": built / "bin", "worker": install("worker", tmp_path / "worker", built) / "bin"}
     assert subprocess.run([programs["api"] / "python", "-c", "import torch"], capture_output=True).returncode == 1
 
     api, redis, *ports = free_ports(10)
@@ -131,19 +152,21 @@ def test_the_services_certify_together_through_an_object_store(tmp_path, start):
     blobs = f"s3://blobs/noisecert?endpoint_url=http://127.0.0.1:{ports[0]}&key=name&secret=se+cr/et"
 
     def here(text):
-        moves = {"redis:6379": "127.0.0.1:6379", "0.0.0.0": "127.0.0.1", "6379": str(redis), "8000": str(api)}
-        return re.sub("|".join(map(re.escape, moves)), lambda found: moves[found[0]].replace("6379", str(redis)), text)
+        moves = {"redis:6379": f"127.0.0.1:{redis}", "0.0.0.0": "127.0.0.1", "6379": str(redis), "8000": str(api)}
+        return replaced(text, moves)
 
     def as_service(name, command):
         own = {"PATH": str(programs[name]), "HOME": str(tmp_path / name), "NOISECERT_BLOB_URL": blobs}
-        variables = {key: here(value) for key, value in config[name]["environment"].items()}
+        own["NOISECERT_DATA_DIR"] = str(tmp_path / name / "data")
+        own["MPLCONFIGDIR"] = matplotlib.get_cachedir()  # which spares it listing the fonts again
+        variables = variables_of(name) | {key: here(value) for key, value in config[name]["environment"].items()}
         return {
             "args": [*map(here, command)],
             "env": variables | own | {"OMP_NUM_THREADS": "1", "AWS_EC2_METADATA_DISABLED": "true"},
         }
 
     def is_healthy(name):
-        check = json.loads(dict(instructions(config[name])[1])["HEALTHCHECK"].partition("CMD")[2])
+        check = json.loads(dict(instructions(name)[1])["HEALTHCHECK"].partition("CMD")[2])
         return subprocess.run(**as_service(name, check), capture_output=True).returncode == 0
 
     start(
@@ -165,11 +188,10 @@ def test_the_services_certify_together_through_an_object_store(tmp_path, start):
     assert "<svg" in client.html_report(report.job)
     assert client.download_model(client.job(report.job).request.model) == DIGITS.read_bytes()
     assert answers(f"http://127.0.0.1:{api}/static/main.js") == 200
-    assert not list(tmp_path.glob("*/.local/share/noisecert/blobs"))
+    assert not list(tmp_path.glob("*/data/blobs"))
 
     without_cards = subprocess.run(
-        **as_service("worker", services()["worker"]["command"])
-        | {"env": service["env"] | {"CUDA_VISIBLE_DEVICES": ""}},
+        **as_service("worker", default["worker"]["command"]) | {"env": service["env"] | {"CUDA_VISIBLE_DEVICES": ""}},
         capture_output=True,
     )
     assert (without_cards.returncode, b"0 CUDA devices" in without_cards.stderr) == (2, True)
