@@ -7,7 +7,7 @@ from noisecert.comparing.tables import sections
 from noisecert.presenting.bar import progress_bar
 from noisecert.readers.files import file_name
 from noisecert.schemas.subject import Subject
-from noisecert_cli.running import Asked
+from noisecert_cli.running import Asked, connect
 from noisecert_cli.tables import print_finding, print_notes, print_table
 
 _MOST_LINES = 20
@@ -23,8 +23,8 @@ def here(old: Asked, new: Asked, device: str) -> Comparison:
         return noisecert.compare(old_model, new_model, dataset, device=device, fraction_done=show, **old.fields)
 
 
-def on_server(old: Asked, new: Asked, url: str) -> Comparison:
-    with noisecert.Client(url) as client:
+def on_server(old: Asked, new: Asked, url: str, timeout: float) -> Comparison:
+    with connect(url, timeout) as client:
         with about("old"):
             old_model = old.upload_model(client)
         with about("new"):

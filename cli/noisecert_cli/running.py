@@ -18,6 +18,7 @@ from noisecert.readers.files import file_name
 from noisecert.schemas.box_question import with_specification
 from noisecert.schemas.dataset import DatasetPart
 from noisecert.schemas.estimate import Estimate
+from noisecert.schemas.limits import ANSWER_SECONDS, CONNECT_SECONDS, MAX_SECONDS
 from noisecert.schemas.model import StoredModel
 from noisecert.schemas.overall import Overall
 from noisecert.schemas.pace import Pace
@@ -59,8 +60,8 @@ class Asked:
     def plan_here(self) -> Estimate:
         return noisecert.plan(*self._load(), **self.fields)
 
-    def plan_on_server(self, url: str) -> Estimate:
-        with noisecert.Client(url) as client:
+    def plan_on_server(self, url: str, timeout: float = ANSWER_SECONDS) -> Estimate:
+        with connect(url, timeout) as client:
             return client.plan(*self._upload(client), **self.fields)
 
     def here(self, device: str) -> Outcome | Unfinished:
@@ -92,8 +93,8 @@ class Asked:
             partial(_csv_file, report.overall or report.results, dataset, report.subject),
         )
 
-    def on_server(self, url: str) -> Outcome | Unfinished:
-        client = noisecert.Client(url)
+    def on_server(self, url: str, timeout: float = ANSWER_SECONDS) -> Outcome | Unfinished:
+        client = connect(url, timeout)
         job = client.submit(*self._upload(client), inputs_name=file_name(self.inputs[0]), **self.fields)
         try:
             warn_if_long(job.estimated_seconds, self.fields.get("scope"), self.fields.get("methods"))
@@ -134,6 +135,13 @@ class Asked:
     def _upload(self, client: "Client") -> tuple[StoredModel, DatasetPart]:
         model = self.upload_model(client)
         return model, self.upload_inputs(client, model)
+
+
+def connect(url: str, timeout: float) -> "Client":
+    import httpx
+
+    is_endless = timeout > MAX_SECONDS  # A socket takes no timeout that is much longer.
+    return noisecert.Client(url, timeout=httpx.Timeout(None if is_endless else timeout, connect=CONNECT_SECONDS))
 
 
 def _show_pace(show: Callable[[float, float], None], pace: Pace, began: float, fraction_done: float) -> None:

@@ -9,9 +9,10 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from noisecert import errors
+from noisecert.schemas.limits import ANSWER_SECONDS, CONNECT_SECONDS
 from noisecert.version import __version__
 
-_PASSING = (429, 502, 503, 504)
+_PASSING = (408, 429, 502, 503, 504)
 _LONGEST_PAUSE = 5
 _T = TypeVar("_T")
 _adapter: Any = cache(TypeAdapter)
@@ -28,7 +29,7 @@ class Connection:
             self._http = httpx.Client(
                 base_url=url if "://" in url else f"http://{url}",
                 headers=headers,
-                **{"timeout": httpx.Timeout(300, connect=10), **settings},
+                **{"timeout": httpx.Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS), **settings},
             )
         except httpx.InvalidURL as error:
             raise errors.InvalidRequestError(f"{url!r} is not a server's address: {error}") from None
@@ -50,6 +51,11 @@ class Connection:
                     f"the server at {self._http.base_url} is not answering ({cause or type(cause).__name__}); "
                     "check its address, and that `noisecert serve` runs there"
                 )
+                if isinstance(cause, httpx.ReadTimeout):
+                    error = errors.UnavailableError(
+                        f"the server at {self._http.base_url} is not answering within {self._http.timeout.read:g} "
+                        "seconds; a large upload may need a longer timeout (--server-timeout on the command line)"
+                    )
                 if not self._has_answered and isinstance(cause, httpx.ConnectError | httpx.UnsupportedProtocol):
                     raise error from cause
             else:

@@ -10,7 +10,7 @@ from noisecert.properties.base import Kind
 from noisecert.properties.clauses import Clauses, Outsider
 from noisecert.properties.clean import Clean
 from noisecert.properties.words import MOST_STATED, Event, Statement, abridged, class_named
-from noisecert.schemas.base import Floats, Mask, as_list, suggest
+from noisecert.schemas.base import Floats, LongList, Mask, as_list, suggest
 
 if TYPE_CHECKING:
     from noisecert.schemas.model import ModelDescription
@@ -25,7 +25,7 @@ class Classes(Kind):
 
     kind: Literal["classes"] = "classes"
     allowed: Annotated[
-        list[StrictInt | StrictStr], Field(min_length=1, max_length=_MOST_CLASSES), BeforeValidator(as_list)
+        LongList[StrictInt | StrictStr], Field(min_length=1, max_length=_MOST_CLASSES), BeforeValidator(as_list)
     ]
     """The classes' numbers, or the model's own labels if its file has a list of them."""
 

@@ -11,7 +11,7 @@ from noisecert.properties.clauses import LEAST_WEIGHT, Clauses, WeightedSums, cl
 from noisecert.properties.clean import Clean
 from noisecert.properties.heads import on_scores, own_outputs
 from noisecert.properties.words import Event, Statement, abridged, computed, first_of, number
-from noisecert.schemas.base import Floats, Mask, Strict, plain
+from noisecert.schemas.base import Floats, LongList, Mask, Strict, plain
 from noisecert.schemas.limits import LARGEST_MAGNITUDE, MAX_INEQUALITIES, MAX_PROPERTY_WEIGHTS
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _LONGEST_WORDS = 200  # Every row carries them.
 class Inequality(Strict):
     """`weights · outputs ≤ at_most`."""
 
-    weights: Annotated[list[_Number], Field(min_length=1, max_length=MAX_PROPERTY_WEIGHTS), BeforeValidator(plain)]
+    weights: Annotated[LongList[_Number], Field(min_length=1, max_length=MAX_PROPERTY_WEIGHTS), BeforeValidator(plain)]
     at_most: _Number
 
     @field_validator("weights")
@@ -53,7 +53,7 @@ class LinearProperty(Kind):
     """No inner list of `unsafe` has all its inequalities true."""
 
     kind: Literal["linear"] = "linear"
-    unsafe: Annotated[list[Annotated[list[Inequality], Field(min_length=1)]], Field(min_length=1)]
+    unsafe: Annotated[LongList[Annotated[LongList[Inequality], Field(min_length=1)]], Field(min_length=1)]
 
     is_about_values: ClassVar[bool] = True
     may_fail_without_noise: ClassVar[bool] = True

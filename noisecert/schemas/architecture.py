@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
-from noisecert.schemas.base import Strict
+from noisecert.schemas.base import LongList, Strict
 from noisecert.schemas.limits import MAX_LAYERS, MAX_TENSOR_ELEMENTS
 
 Size = Annotated[int, Field(ge=1, le=MAX_TENSOR_ELEMENTS, strict=True)]
@@ -28,10 +28,10 @@ class Conv(Weighted):
     type: Literal["conv"]
     channels: Size | None = None
     """Of its output."""
-    kernel: Size | list[Size] | None = None
-    stride: Size | list[Size] = 1
-    padding: _Margin | list[_Margin] | Literal["same"] = 0
-    dilation: Size | list[Size] = 1
+    kernel: Size | LongList[Size] | None = None
+    stride: Size | LongList[Size] = 1
+    padding: _Margin | LongList[_Margin] | Literal["same"] = 0
+    dilation: Size | LongList[Size] = 1
     groups: Size = 1
 
 
@@ -42,10 +42,10 @@ class BatchNorm(Weighted):
 
 class Pool(Strict):
     type: Literal["max_pool", "avg_pool"]
-    kernel: Size | list[Size]
-    stride: Size | list[Size] | None = None
+    kernel: Size | LongList[Size]
+    stride: Size | LongList[Size] | None = None
     """By default the kernel's size."""
-    padding: _Margin | list[_Margin] = 0
+    padding: _Margin | LongList[_Margin] = 0
 
 
 class LeakyRelu(Strict):

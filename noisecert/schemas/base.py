@@ -4,7 +4,8 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Annotated, Any, Self
+from itertools import chain
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,13 @@ Mask = NDArray[np.bool_]
 
 WHEN_SET = Field(exclude_if=lambda value: value is None)
 """Leaves a field out of the JSON while it is None. The released client refuses a request with an unknown field."""
+
+_Entry = TypeVar("_Entry")
+LongList = Annotated[list[_Entry], Field(fail_fast=True)]
+"""Only its first wrong entry is reported. An error for each would take hundreds of times the memory of the JSON."""
+
+IRREGULAR = f"must be a regular array, but its rows differ in length, or it has over {MAX_AXES} axes"
+_NOT_NUMBERS = "must hold numbers only, without text or nulls"
 
 
 class Strict(BaseModel):
@@ -115,17 +123,27 @@ def to_numbers(value: Any) -> np.ndarray:
         tensor = value.detach().cpu()
         is_half = tensor.is_floating_point() and tensor.element_size() < 4  # NumPy has no bfloat16.
         value = (tensor.float() if is_half else tensor).numpy()
+    if _holds_text(value):  # NumPy would make every entry as wide as the longest text.
+        raise ValueError(_NOT_NUMBERS)
     try:
         array = np.asarray(value)
     except (ValueError, TypeError, RuntimeError):
-        raise ValueError(
-            f"must be a regular array, but its rows differ in length, or it has over {MAX_AXES} axes"
-        ) from None
+        raise ValueError(IRREGULAR) from None
     if array.ndim > MAX_AXES + 1:  # one of them may count inputs
         raise ValueError(f"has {array.ndim} axes, past the limit of {MAX_AXES}")
     if array.dtype.kind not in "biuf":
-        raise ValueError("must hold numbers only, without text or nulls")
+        raise ValueError(_NOT_NUMBERS)
     return array
+
+
+def _holds_text(value: Any) -> bool:
+    lists = [value] if type(value) in (list, tuple) else []
+    for _ in range(2 * MAX_AXES):  # NumPy takes no more axes than that.
+        kinds = set(map(type, chain.from_iterable(lists)))
+        if str in kinds or kinds.isdisjoint((list, tuple)):
+            return str in kinds
+        lists = [each for each in chain.from_iterable(lists) if type(each) in (list, tuple)]
+    return False
 
 
 def finite_numbers(value: Any) -> Floats:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
-from noisecert.schemas.base import WHEN_SET, NumberOrArray, Record, Strict, as_list, plain
+from noisecert.schemas.base import WHEN_SET, LongList, NumberOrArray, Record, Strict, as_list, plain
 from noisecert.schemas.classes import ClassesOption
 from noisecert.schemas.limits import MAX_IMAGE_PIXELS, MAX_RESIZED_SIDE
 
@@ -33,7 +33,7 @@ def _image_size(value: Any) -> ImageSize | None:
 
 class DatasetOptions(Strict):
     inputs: Annotated[
-        list[Column] | None, BeforeValidator(as_list, json_schema_input_type=list[Column] | Column | None)
+        LongList[Column] | None, BeforeValidator(as_list, json_schema_input_type=list[Column] | Column | None)
     ] = None
     """The array, or the columns, that hold the inputs. By default `x`, or all that are not the labels."""
     labels: Column | None = None

@@ -49,9 +49,14 @@ MAX_TABLE_CELLS = 2**26
 MAX_TABLE_MEMORY = 2**31  # of the process that reads a workbook or a parquet file
 MAX_TABLE_SECONDS = 180  # for that process
 
+ANSWER_SECONDS = 300  # for which a client waits by default
+CONNECT_SECONDS = 10
 MAX_FORM_FILES = 5_000
 MAX_AXES = 32
 MAX_JSON_DEPTH = 200  # pydantic's own
+MAX_JSON_TEXT_BYTES = 2**20  # of one text or number in a body
+MAX_JSON_COLUMNS = 2**14  # of a table in a body, if it has words, blanks or the columns' names
+MAX_JSON_VALUES = 2**19  # in a body, besides its data and what fits the model; a long body may have more
 MAX_RUNTIME_BYTES = 2**31  # of the tensors that onnxruntime holds at once, besides the weights
 MAX_LOOP_SECONDS = 5  # for one run of an ONNX graph that loops
 MAX_EPOCHS = 10_000

@@ -16,7 +16,7 @@ from pydantic import (
 
 from noisecert.methods import methods_for
 from noisecert.schemas.architecture import Architecture
-from noisecert.schemas.base import WHEN_SET, NumberOrArray, Record, Strict, as_list
+from noisecert.schemas.base import WHEN_SET, LongList, NumberOrArray, Record, Strict, as_list
 from noisecert.schemas.column_kinds import ColumnKind
 from noisecert.schemas.fixed import FixedValues
 from noisecert.schemas.input_types import InputType
@@ -44,7 +44,7 @@ class Normalize(Strict):
 
 
 class ModelOptions(Strict):
-    input_shape: Annotated[list[PositiveInt] | None, BeforeValidator(as_list)] = None
+    input_shape: Annotated[LongList[PositiveInt] | None, BeforeValidator(as_list)] = None
     """One input's shape, where the file does not fix it. By default it is taken from the inputs."""
     decision: Literal["argmax", "argmin"] = "argmax"
     threshold: float | None = None

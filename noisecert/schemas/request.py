@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 from noisecert.methods import AUTO, BEST, METHODS
 from noisecert.properties import TARGETS, AskedKind, Property
 from noisecert.schemas import dataset_scope, limits
-from noisecert.schemas.base import WHEN_SET, NamedIn, Strict, as_list
+from noisecert.schemas.base import WHEN_SET, LongList, NamedIn, Strict, as_list
 from noisecert.schemas.dataset import DatasetPart
 from noisecert.schemas.noise import Noise as Noise
 from noisecert.schemas.noise import NoiseOrName as NoiseOrName
@@ -53,7 +53,7 @@ _Method = Annotated[str, NamedIn("method", lambda: (AUTO, BEST, *METHODS))]
 _Length = Field(min_length=1, max_length=limits.MAX_LIST_LENGTH)
 _Samples = Annotated[int, Field(ge=1, le=limits.MAX_SAMPLES)]
 _Seconds = Annotated[float, Field(strict=True, gt=0, le=limits.MAX_SECONDS)]
-_Label = Annotated[int | str | list[float], BeforeValidator(_check_label)]
+Labels = LongList[Annotated[int | str | LongList[float], BeforeValidator(_check_label)]]
 _Name = Annotated[str, Field(min_length=1, max_length=300)]
 Inputs = Annotated[
     Annotated[list[Any], Tag("list")] | Annotated[DatasetPart, Tag("reference")],
@@ -185,7 +185,7 @@ class Names(Strict):
 class CertifyRequest(Names, RecordedRequest):
     inputs: Inputs
     """A list of inputs, each in the model's shape or flat; or a part of an uploaded dataset."""
-    labels: list[_Label] | None = None
+    labels: Labels | None = None
     """The true classes: their numbers, or the model's own labels if its file has a list of them, or one-hot rows. An
     input that the model gets wrong is `misclassified`. A dataset may bring its own."""
 
@@ -195,4 +195,4 @@ class FormRequest(Names, CertifyOptions):
 
     model: str | None = None
     inputs: Inputs | None = None
-    labels: list[_Label] | None = None
+    labels: Labels | None = None

@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     max_json_bytes: PositiveInt = 128 * 2**20
     max_upload_bytes: PositiveInt = 2**31
     upload_wait_seconds: PositiveFloat = 30
+    upload_stall_seconds: PositiveFloat = 60
     read_seconds: PositiveFloat = 120
     read_memory_bytes: PositiveInt = 16 * 2**30
     allow_torchscript: bool = False

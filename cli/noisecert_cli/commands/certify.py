@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from noisecert.errors import InvalidRequestError
+from noisecert.schemas.limits import ANSWER_SECONDS
 from noisecert.schemas.request import CertifyOptions, Question
 from noisecert.schemas.results import ResultPage
 from noisecert.schemas.wording import counted
@@ -47,6 +48,7 @@ def certify(
     ] = None,
     data: flags.DataFiles = None,
     server: flags.Server = None,
+    server_timeout: flags.ServerTimeout = ANSWER_SECONDS,
     report_file: Annotated[Path | None, typer.Option("--report", metavar="FILE", help="Write an HTML report.")] = None,
     csv_file: Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write all the rows as CSV.")] = None,
     counterexample_file: Annotated[
@@ -74,13 +76,13 @@ def certify(
         flags.model_file(model), data or None, model_options, flags.input_files(inputs), reading, count, fields
     )
     if dry_run:
-        estimate = asked.plan_on_server(server) if server else asked.plan_here()
+        estimate = asked.plan_on_server(server, server_timeout) if server else asked.plan_here()
         if as_json:
             print(estimate.model_dump_json(indent=2))
         else:
             print_estimate(estimate)
         return
-    outcome = asked.on_server(server) if server else asked.here(device or "auto")
+    outcome = asked.on_server(server, server_timeout) if server else asked.here(device or "auto")
     if isinstance(outcome, Unfinished):
         _show_kept_rows(outcome, parsed.question, as_json, csv_file)
         raise outcome.cause

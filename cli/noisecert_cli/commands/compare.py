@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from noisecert.schemas.limits import ANSWER_SECONDS
 from noisecert.schemas.request import CertifyOptions
 from noisecert_cli.commands import flags, question_flags, reading_flags
 from noisecert_cli.commands.flag_groups import with_flags
@@ -46,6 +47,7 @@ def compare(
     reading: dict[str, Any],
     device: flags.Device = None,
     server: flags.Server = None,
+    server_timeout: flags.ServerTimeout = ANSWER_SECONDS,
     as_json: flags.AsJson = False,
     report_file: Annotated[Path | None, typer.Option("--report", metavar="FILE", help="Write an HTML report.")] = None,
     csv_file: Annotated[
@@ -74,7 +76,9 @@ def compare(
     both = ask(old, old_data, "--old-options", old_options), ask(new, new_data, "--new-options", new_options)
     from noisecert_cli import comparing
 
-    comparison = comparing.on_server(*both, server) if server else comparing.here(*both, device or "auto")
+    comparison = (
+        comparing.on_server(*both, server, server_timeout) if server else comparing.here(*both, device or "auto")
+    )
     if as_json:
         print(comparison.model_dump_json(indent=2))
     else:

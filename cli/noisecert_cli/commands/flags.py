@@ -31,6 +31,23 @@ Server = Annotated[
 ]
 
 
+def _check_timeout(seconds: float) -> float:
+    if not seconds > 0:
+        raise typer.BadParameter("must be above 0; write inf to wait for as long as it takes")
+    return seconds
+
+
+ServerTimeout = Annotated[
+    float,
+    typer.Option(
+        metavar="SECONDS",
+        callback=_check_timeout,
+        envvar="NOISECERT_SERVER_TIMEOUT",
+        help="How long to wait for each answer of the server, such as that to a large upload. inf has no limit.",
+    ),
+]
+
+
 def model_file(path: str) -> Path:
     return example_model(path) if path in EXAMPLE_MODELS and not Path(path).is_file() else Path(path)
 

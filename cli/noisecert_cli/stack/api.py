@@ -22,6 +22,8 @@ class _Server(uvicorn.Server):
 if __name__ == "__main__":
     settings = Settings.read()
     start_logging(settings.log_level)
+    # Beside a thread that computes, a request waits this long after each of its hundreds of reads and writes.
+    sys.setswitchinterval(0.0005)
     grace = max(1, math.ceil(settings.drain_seconds))
     config = uvicorn.Config(create_app(settings), log_config=None, access_log=False, timeout_graceful_shutdown=grace)
     # Given only the descriptor, uvicorn takes it for a Unix socket, and answers then wait on Nagle's timer.

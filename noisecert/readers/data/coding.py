@@ -17,7 +17,7 @@ from noisecert.readers.data.texts import NUMBER, TextColumn, Texts, why_no_numbe
 from noisecert.schemas.base import Floats, Mask
 from noisecert.schemas.column_kinds import ColumnKind, Kinds
 from noisecert.schemas.model import ModelDescription
-from noisecert.schemas.streams import Stream
+from noisecert.schemas.streams import FileSource, Stream
 from noisecert.schemas.wording import counted, feature_name
 
 _MOST_OTHER_WORDS = 1000
@@ -50,7 +50,8 @@ def coded(data: Dataset, model: ModelDescription, kinds: Kinds) -> Dataset:
     are_readings = all(kind.role == "reading" for kind in kinds)
     if are_readings and not texts.by_feature and not np.isnan(fitted.inputs.extremes()).any():
         return fitted
-    x = fitted.inputs.whole().copy()
+    x = fitted.inputs.whole()
+    x = x if isinstance(fitted.inputs.source, FileSource) else x.copy()  # A file's numbers are read afresh.
     named = replace(data, columns=fitted.columns or model.features or [])
     columns = [_Column(named, texts, place, kind) for place, kind in enumerate(kinds)]
     for place, column in enumerate(columns):

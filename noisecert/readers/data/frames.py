@@ -17,6 +17,7 @@ from noisecert.readers.data.texts import TextColumn, Texts
 from noisecert.schemas.base import Floats, plain, to_floats, to_numbers
 from noisecert.schemas.inputs import check_stream
 from noisecert.schemas.model import ModelDescription
+from noisecert.schemas.streams import Stream
 
 
 def as_dataset(inputs: Any, model: ModelDescription) -> Dataset:
@@ -69,11 +70,7 @@ def read_rows(inputs: Any, width: int | None = None) -> Dataset:
     rows = plain(inputs)
     if _are_records(rows):
         names = list(rows[0])
-        for number, row in enumerate(rows):
-            if not isinstance(row, Mapping) or row.keys() != rows[0].keys():
-                raise InvalidRequestError(
-                    f"inputs: input {number} does not name the same columns as input 0; write null for a blank"
-                )
+        check_columns(rows, rows[0])
         return _read_columns([[row[name] for row in rows] for name in names], list(map(str, names)))
     if isinstance(rows, list | tuple) and rows and not any(isinstance(plain(row), list | tuple) for row in rows):
         rows = [rows] if width != 1 else [[cell] for cell in rows]
@@ -81,6 +78,15 @@ def read_rows(inputs: Any, width: int | None = None) -> Dataset:
     if not all(isinstance(row, list | tuple) and len(row) == len(rows[0]) for row in rows):
         raise InvalidRequestError("inputs: must be a regular array, but its rows differ in length or are not lists")
     return _read_columns(list(zip(*rows, strict=True)), [])
+
+
+def check_columns(rows: Sequence[Any], first: Mapping[Any, Any], start: int = 0) -> None:
+    """`rows` are the inputs from number `start` on, and `first` is input 0."""
+    for number, row in enumerate(rows, start):
+        if not isinstance(row, Mapping) or row.keys() != first.keys():
+            raise InvalidRequestError(
+                f"inputs: input {number} does not name the same columns as input 0; write null for a blank"
+            )
 
 
 def _read_columns(columns: Sequence[Sequence[Any]], names: list[str]) -> Dataset:
@@ -118,5 +124,5 @@ def _are_records(inputs: Any) -> bool:
 
 def _are_numbers(inputs: Any) -> bool:
     with suppress(ValueError):
-        return to_numbers(inputs) is not None
+        return isinstance(inputs, Stream) or to_numbers(inputs) is not None
     return False

@@ -40,11 +40,10 @@ def with_given_labels(data: Dataset, given: Any, own: Sequence[str] | None, clas
     if (rows := as_one_hot(given, len(data.inputs))) is not None:
         check_one_hot(data := with_one_hot(data, rows), classes)
         return data
+    if isinstance(given, np.ndarray):  # Each entry is about to become an object, and there may be millions.
+        _check_count(given.size, data)
     labels, inverse = distinct_labels(given)
-    if len(inverse) != len(data.inputs):
-        raise InvalidRequestError(
-            f"labels: there are {len(inverse)} for {len(data.inputs)} inputs; give one for each, or one-hot rows"
-        )
+    _check_count(len(inverse), data)
     if own:
         return _matched(data, labels, inverse, own)
     listed = data.origin.options and data.origin.options.classes
@@ -56,6 +55,13 @@ def with_given_labels(data: Dataset, given: Any, own: Sequence[str] | None, clas
             f"classes; give their numbers, from 0 to {classes - 1}"
         )
     return replace(data, labels=check_labels(np.array(numbers)[inverse], len(data.inputs), classes))
+
+
+def _check_count(labels: int, data: Dataset) -> None:
+    if labels != len(data.inputs):
+        raise InvalidRequestError(
+            f"labels: there are {labels} for {len(data.inputs)} inputs; give one for each, or one-hot rows"
+        )
 
 
 def _matched(data: Dataset, labels: list[str], inverse: Indices, own: Sequence[str]) -> Dataset:

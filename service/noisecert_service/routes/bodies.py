@@ -1,22 +1,24 @@
-"""Reads request bodies, up to a limit. Routes parse them in a thread, so a large one holds nobody up."""
+"""Reads a request's JSON or its form. Parsing runs in a thread, and that of a long text waits for its turn."""
 
-from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from io import BytesIO
+from typing import IO, TypeVar
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 from starlette.exceptions import HTTPException
-from starlette.types import Message
 
 from noisecert.errors import InvalidRequestError, TooLargeError
 from noisecert.schemas.base import Strict, suggest
-from noisecert.schemas.limits import MAX_FORM_FILES
+from noisecert_service.long_json.document import Document, is_long
+from noisecert_service.routes import lanes
+from noisecert_service.routes.receiving import MOST_TEXT_BYTES, LongText, receive_form, receive_text
+from noisecert_service.settings import Settings
+from noisecert_service.store import Store
 
 JSON, MULTIPART = "application/json", "multipart/form-data"
-_MOST_TEXT_BYTES = 16 * 2**20
 _Schema = TypeVar("_Schema", bound=Strict)
 
 
@@ -27,35 +29,33 @@ def media_type(request: Request, *accepted: str) -> str:
     return sent
 
 
-def limited(request: Request, most_bytes: int) -> Request:
-    """The same request, whose body is refused as soon as it is known to be too large."""
-    refusal = TooLargeError(f"the request's body is past this server's limit of {most_bytes:,} bytes")
-    if int(request.headers.get("content-length", 0)) > most_bytes:
-        raise refusal
-    received = 0
-
-    async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
-        received += len(message.get("body", b""))
-        if received > most_bytes:
-            raise refusal
-        return message
-
-    return Request(request.scope, receive)
-
-
 def name_of(file: UploadFile) -> str:
     return (file.filename or "upload")[:200]
 
 
-@dataclass(frozen=True)
+class _Parser:
+    """Parses one request's JSON. The first long text takes a place in the lane, which is kept until `held` closes."""
+
+    def __init__(self, store: Store, held: AsyncExitStack) -> None:
+        self._store = store
+        self._held = held
+        self._has_place = False
+
+    async def parse(self, file: IO[bytes], schema: type[_Schema]) -> Document[_Schema]:
+        if is_long(file) and not self._has_place:
+            await self._held.enter_async_context(lanes.parsing.place(self._store))
+            self._has_place = True
+        return await run_in_threadpool(Document, file, schema)
+
+
 class Form:
-    _parts: FormData
+    def __init__(self, parts: FormData, parser: _Parser) -> None:
+        self._parts = parts
+        self._parser = parser
 
     def files(self, name: str) -> list[UploadFile]:
         parts = self._parts.getlist(name)
-        if any(isinstance(part, str) and part for part in parts):
+        if any(isinstance(part, str | LongText) and part for part in parts):
             raise InvalidRequestError(f"{name}: must be a file, not text; with curl, write -F {name}=@PATH")
         return [part for part in parts if isinstance(part, UploadFile) and (part.filename or part.size)]
 
@@ -70,48 +70,53 @@ class Form:
         return files[0]
 
     async def parsed(self, name: str, schema: type[_Schema]) -> _Schema:
-        """A part that holds a JSON object, typed in or sent as a file."""
-        text = await self._json(name)
-        try:
-            return await run_in_threadpool(schema.parse, text)
-        except InvalidRequestError as error:
-            raise InvalidRequestError(f"{name}: {error}") from None
+        """A part that holds a JSON object of options, typed in or sent as a file."""
+        return (await self.document(name, schema)).outline
 
-    async def _json(self, name: str) -> str | bytes:
+    async def document(self, name: str, schema: type[_Schema]) -> Document[_Schema]:
+        file = self._json(name)
+        with in_part(name):
+            return await self._parser.parse(file, schema)
+
+    def _json(self, name: str) -> IO[bytes]:
         if len(self._parts.getlist(name)) > 1:
             raise InvalidRequestError(f"{name}: was sent more than once; put all its fields in one JSON object")
         part = self._parts.get(name) or "{}"
         if isinstance(part, str):
-            return part
-        if (part.size or 0) > _MOST_TEXT_BYTES:
-            raise TooLargeError(f"{name}: is past the limit of {_MOST_TEXT_BYTES:,} bytes")
-        return await part.read()
+            return BytesIO(part.encode())
+        if (part.size or 0) > MOST_TEXT_BYTES:
+            raise TooLargeError(f"{name}: is past the limit of {MOST_TEXT_BYTES:,} bytes")
+        return part.file
+
+
+@contextmanager
+def in_part(name: str) -> Iterator[None]:
+    """Makes an error name the part of the form that it is about."""
+    try:
+        yield
+    except (InvalidRequestError, TooLargeError) as error:
+        raise type(error)(f"{name}: {error}") from None
 
 
 @asynccontextmanager
-async def read_form(request: Request, names: Collection[str], most_bytes: int) -> AsyncIterator[Form]:
+async def read_form(request: Request, names: Collection[str], store: Store, settings: Settings) -> AsyncIterator[Form]:
     media_type(request, MULTIPART)
-    try:
-        parts = await limited(request, most_bytes).form(max_files=MAX_FORM_FILES, max_part_size=_MOST_TEXT_BYTES)
-    except HTTPException as error:
-        if error.detail.startswith("Too many files"):
-            raise TooLargeError(
-                f"the form is past the limit of {MAX_FORM_FILES:,} files; send images in a zip"
-            ) from None
-        if error.detail.startswith("Part exceeded"):
-            raise TooLargeError(
-                f"a part that is not a file is past the limit of {_MOST_TEXT_BYTES:,} bytes; send inputs as a file"
-            ) from None
-        raise
-    try:
+    async with AsyncExitStack() as held:
+        parts = await receive_form(request, settings)
+        held.push_async_callback(parts.close)
         for name in parts:
             if name not in names:
                 raise InvalidRequestError(f"unknown part {name[:80]!r}; {suggest(name, names)}")
-        yield Form(parts)
-    finally:
-        await parts.close()
+        yield Form(parts, _Parser(store, held))
 
 
-async def read_json(request: Request, schema: type[_Schema], most_bytes: int) -> _Schema:
+@asynccontextmanager
+async def read_json(
+    request: Request, schema: type[_Schema], store: Store, settings: Settings
+) -> AsyncIterator[Document[_Schema]]:
+    """What is parsed may be large, so drop it on leaving, before any wait for a job."""
     media_type(request, JSON)
-    return await run_in_threadpool(schema.parse, await limited(request, most_bytes).body())
+    async with AsyncExitStack() as held:
+        held.push_async_callback((text := LongText()).close)
+        await receive_text(request, settings, text)
+        yield await _Parser(store, held).parse(text.file, schema)

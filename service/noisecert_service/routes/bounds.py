@@ -25,12 +25,12 @@ from noisecert.schemas.dataset import DatasetPart
 from noisecert.schemas.job import BoundsJob
 from noisecert.schemas.linear import ARRAYS, BoundsOptions, BoundsRequest, RecordedBoundsRequest, plan_bounds
 from noisecert.schemas.model import StoredModel
-from noisecert_service.routes import openapi
+from noisecert_service.routes import lanes, openapi
 from noisecert_service.routes.bodies import JSON, read_json
-from noisecert_service.routes.models import ready_model, sized_model
+from noisecert_service.routes.models import with_model
 from noisecert_service.routes.parameters import TheSettings, TheStore, TheTerms
-from noisecert_service.routes.unpacking import unpack
 from noisecert_service.routes.waiting import Wait, accepted
+from noisecert_service.settings import Settings
 from noisecert_service.store import Store
 from noisecert_service.store.admission import Terms
 from noisecert_service.store.job_definitions import JobDefinition
@@ -52,15 +52,22 @@ async def bounds(
     request: Request, response: Response, store: TheStore, settings: TheSettings, terms: TheTerms, wait: Wait
 ) -> BoundsJob:
     """Starts a job that finds `A_L·x + b_L ≤ scores(x) ≤ A_U·x + b_U` around each input."""
-    asked = await read_json(request, BoundsRequest, settings.max_json_bytes)
-    model = await ready_model(store, asked.model, settings.upload_wait_seconds)
-    model = await sized_model(store, model, asked.inputs, settings.upload_wait_seconds)
-    return await accepted(BoundsJob, await unpack(lambda: _submit(store, model, asked, terms)), store, wait, response)
+    return await accepted(BoundsJob, await _start(request, store, settings, terms), store, wait, response)
 
 
 @router.get("/jobs/{job_id}/arrays", response_class=StreamingResponse, responses=openapi.file_of("application/zip"))
-def get_arrays(job_id: str, store: TheStore) -> StreamingResponse:
+async def get_arrays(job_id: str, store: TheStore) -> StreamingResponse:
     """An `.npz` of `A_L`, `A_U`, `b_L` and `b_U`."""
+    return await lanes.presenting.run(store, lambda: _arrays(store, job_id))
+
+
+@router.get("/jobs/{job_id}/picture", response_class=Response, responses=openapi.file_of("image/png"))
+async def get_picture(job_id: str, store: TheStore, input: Annotated[int, Query(ge=0)] = 0) -> Response:
+    """Each class's row of `A_L`, over one input."""
+    return await lanes.presenting.run(store, lambda: _picture(store, job_id, input))
+
+
+def _arrays(store: Store, job_id: str) -> StreamingResponse:
     state, definition = _finished(store, job_id)
     with ExitStack() as on_error:  # the file is made first, so that a failure comes before the answer has begun
         file = on_error.enter_context(TemporaryFile())
@@ -81,9 +88,7 @@ def get_arrays(job_id: str, store: TheStore) -> StreamingResponse:
     )
 
 
-@router.get("/jobs/{job_id}/picture", response_class=Response, responses=openapi.file_of("image/png"))
-def get_picture(job_id: str, store: TheStore, input: Annotated[int, Query(ge=0)] = 0) -> Response:
-    """Each class's row of `A_L`, over one input."""
+def _picture(store: Store, job_id: str, input: int) -> Response:
     state, definition = _finished(store, job_id)
     if input >= definition.plan.inputs:
         raise InvalidRequestError(f"input: the job has {definition.plan.inputs:,} inputs, counted from 0")
@@ -94,6 +99,12 @@ def get_picture(job_id: str, store: TheStore, input: Annotated[int, Query(ge=0)]
     content = BytesIO()
     picture_of_rows(np.nan_to_num(x).reshape(rows.shape[1:]), rows, prediction).save(content, "PNG")
     return Response(content.getvalue(), media_type="image/png")
+
+
+async def _start(request: Request, store: Store, settings: Settings, terms: Terms) -> str:
+    async with read_json(request, BoundsRequest, store, settings) as sent:
+        asked, model = await with_model(store, sent, settings.upload_wait_seconds)
+        return await lanes.unpacking.run(store, lambda: _submit(store, model, asked, terms))
 
 
 def _submit(store: Store, model: StoredModel, asked: BoundsRequest, terms: Terms) -> str:

@@ -8,10 +8,9 @@ from starlette.datastructures import UploadFile
 from noisecert.readers.data import Dataset, read_dataset
 from noisecert.readers.files import OpenFile
 from noisecert.schemas.dataset import DatasetOptions, DatasetPage, StoredDataset
-from noisecert_service.routes import openapi
+from noisecert_service.routes import lanes, openapi
 from noisecert_service.routes.bodies import MULTIPART, name_of, read_form
 from noisecert_service.routes.parameters import Limit, Offset, TheSettings, TheStore
-from noisecert_service.routes.unpacking import unpack
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 INPUT_FILES = openapi.files(
@@ -23,9 +22,11 @@ _PARTS = {"file": INPUT_FILES, "options": openapi.json_text(DatasetOptions)}
 @router.post("", status_code=201, openapi_extra=openapi.body({MULTIPART: openapi.form(["file"], **_PARTS)}))
 async def upload_dataset(request: Request, response: Response, store: TheStore, settings: TheSettings) -> StoredDataset:
     """Its `notes` say how it was read. The same files and options give the same `id`."""
-    async with read_form(request, _PARTS, settings.max_upload_bytes) as form:
+    async with read_form(request, _PARTS, store, settings) as form:
         files, options = form.some_files("file"), await form.parsed("options", DatasetOptions)
-        dataset = await unpack(lambda: store.datasets.add(name_of(files[0]), read_uploads(files, options), options))
+        dataset = await lanes.unpacking.run(
+            store, lambda: store.datasets.add(name_of(files[0]), read_uploads(files, options), options)
+        )
     response.headers["Location"] = f"/datasets/{dataset.id}"
     return dataset
 

@@ -20,11 +20,11 @@ from noisecert.schemas.model import ModelOptions, StoredModel
 from noisecert.schemas.plan import Plan, make_plan
 from noisecert.schemas.request import CertifyOptions, CertifyRequest, FormRequest, RecordedRequest
 from noisecert.schemas.subject import Subject
-from noisecert_service.routes import openapi
-from noisecert_service.routes.bodies import JSON, MULTIPART, Form, limited, media_type, read_form
+from noisecert_service.long_json.document import Document
+from noisecert_service.routes import lanes, openapi
+from noisecert_service.routes.bodies import JSON, MULTIPART, Form, in_part, media_type, read_form, read_json
 from noisecert_service.routes.datasets import INPUT_FILES, read_uploads
-from noisecert_service.routes.models import DATA_FILES, add_model, once_read, ready_model, sized_model
-from noisecert_service.routes.unpacking import unpack
+from noisecert_service.routes.models import DATA_FILES, add_model, once_read, ready_model, sized_model, with_model
 from noisecert_service.settings import Settings
 from noisecert_service.store import Store
 
@@ -43,6 +43,7 @@ BODIES = openapi.body(
     }
 )
 _T = TypeVar("_T")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -67,19 +68,19 @@ class Intake(Generic[_T]):
 
     async def read(self, request: Request) -> _T:
         if media_type(request, JSON, MULTIPART) == JSON:
-            return await self._from_json(await limited(request, self.settings.max_json_bytes).body())
-        async with read_form(request, _PARTS, self.settings.max_upload_bytes) as form:
+            async with read_json(request, CertifyRequest, self.store, self.settings) as sent:
+                return await self._from_json(sent)
+        async with read_form(request, _PARTS, self.store, self.settings) as form:
             return await self._from_form(form)
 
-    async def _from_json(self, body: bytes) -> _T:
-        asked = await run_in_threadpool(CertifyRequest.parse, body)
-        model = await ready_model(self.store, asked.model, self.settings.upload_wait_seconds)
-        model = await sized_model(self.store, model, asked.inputs, self.settings.upload_wait_seconds)
-        run = unpack if isinstance(asked.inputs, DatasetPart) or asked.noise.residuals else run_in_threadpool
+    async def _from_json(self, sent: Document[CertifyRequest]) -> _T:
+        asked, model = await with_model(self.store, sent, self.settings.upload_wait_seconds)
+        run = self._unpack if isinstance(asked.inputs, DatasetPart) or asked.noise.residuals else run_in_threadpool
         return await run(lambda: self.use(self._plan(model, asked)))
 
     async def _from_form(self, form: Form) -> _T:
-        asked = await form.parsed("request", FormRequest)
+        document = await form.document("request", FormRequest)
+        asked = document.outline
         options = await form.parsed("input_options", DatasetOptions)
         for name in ("model", "inputs"):
             if bool(form.files(name)) == (getattr(asked, name) is not None):
@@ -96,14 +97,21 @@ class Intake(Generic[_T]):
         else:
             model = await ready_model(self.store, asked.model, wait)
         files = form.files("inputs")
+
+        def plan(sent: Dataset | None) -> _T:
+            with in_part("request"):
+                whole = document.complete(model)
+            return self.use(self._plan(model, whole, sent))
+
         if model.open_shape is not None:
-            sent = await unpack(lambda: read_uploads(files, options)) if files else None
+            sent = await self._unpack(lambda: read_uploads(files, options)) if files else None
             model = await sized_model(self.store, model, sent or asked.inputs, wait)
-            return await unpack(lambda: self.use(self._plan(model, asked, sent)))
+            return await self._unpack(lambda: plan(sent))
         with advising_on_size(model.input_shape):
-            return await unpack(
-                lambda: self.use(self._plan(model, asked, read_uploads(files, options) if files else None))
-            )
+            return await self._unpack(lambda: plan(read_uploads(files, options) if files else None))
+
+    async def _unpack(self, work: Callable[[], _Result]) -> _Result:
+        return await lanes.unpacking.run(self.store, work)
 
     def _plan(self, model: StoredModel, asked: CertifyRequest | FormRequest, sent: Dataset | None = None) -> Planned:
         description = model.description()

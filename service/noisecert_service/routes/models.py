@@ -1,6 +1,6 @@
 """Uploading and managing models."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
 from fastapi import APIRouter, Header, Request, Response
@@ -11,8 +11,12 @@ from noisecert.errors import InvalidRequestError, ModelRefusedError, NotFoundErr
 from noisecert.example import EXAMPLE_MODELS, example_model
 from noisecert.readers.data.sizing import input_shape_for
 from noisecert.schemas.dataset import DatasetPart
+from noisecert.schemas.linear import BoundsRequest
 from noisecert.schemas.model import ModelOptions, ModelPage, Sizing, StoredModel
 from noisecert.schemas.open_shape import OpenShape
+from noisecert.schemas.request import CertifyRequest
+from noisecert.schemas.samples import PreviewRequest
+from noisecert_service.long_json.document import Document
 from noisecert_service.routes import openapi
 from noisecert_service.routes.bodies import JSON, MULTIPART, Form, read_form, read_json
 from noisecert_service.routes.parameters import Limit, Offset, TheSettings, TheStore
@@ -23,6 +27,7 @@ from noisecert_service.store.names import any_name
 router = APIRouter(prefix="/models", tags=["models"])
 DATA_FILES = openapi.files("External ONNX weights, under the names that the model gives them.")
 _PARTS = {"file": openapi.FILE, "data": DATA_FILES, "options": openapi.json_text(ModelOptions)}
+_Asked = TypeVar("_Asked", CertifyRequest, BoundsRequest, PreviewRequest)
 
 
 @router.post(
@@ -39,7 +44,7 @@ async def upload_model(
     prefer: Annotated[str, Header(description="`respond-async` answers at once; then poll the model.")] = "",
 ) -> StoredModel:
     """Answers once a worker has read the file. The same bytes and options give the same `id`."""
-    async with read_form(request, _PARTS, settings.max_upload_bytes) as form:
+    async with read_form(request, _PARTS, store, settings) as form:
         model = await add_model(store, form, "file")
     if model.is_outdated:
         await run_in_threadpool(store.models.read_again, model)
@@ -61,7 +66,8 @@ async def size_model(
 ) -> StoredModel:
     """For a model with an `open_shape`, gives the model of one size. A request with inputs does this by itself."""
     model = await ready_model(store, model_id, settings.upload_wait_seconds)
-    asked = await read_json(request, Sizing, settings.max_json_bytes)
+    async with read_json(request, Sizing, store, settings) as sent:
+        asked = sent.outline
     if model.open_shape is None:
         raise InvalidRequestError(f"the model's size is not open: it takes inputs of shape {model.input_shape}")
     model = await run_in_threadpool(store.models.sized, model, asked.input_shape)
@@ -128,6 +134,13 @@ async def sized_model(store: Store, model: StoredModel, inputs: Any, wait: float
         return store.models.sized(model, input_shape_for(shape, known))
 
     return await once_read(store, await run_in_threadpool(derive), wait)
+
+
+async def with_model(store: Store, sent: Document[_Asked], wait: float) -> tuple[_Asked, StoredModel]:
+    """Gives the whole request, and its model at the size of its inputs."""
+    model = await ready_model(store, sent.outline.model, wait)
+    model = await sized_model(store, model, sent.outline.inputs, wait)
+    return await run_in_threadpool(sent.complete, model), model
 
 
 async def once_read(store: Store, model: StoredModel, wait: float) -> StoredModel:

@@ -19,11 +19,10 @@ from noisecert.schemas.job import Job
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.noise_words import NoiseWords
 from noisecert.schemas.samples import Preview, PreviewRequest
-from noisecert_service.routes import openapi
+from noisecert_service.routes import lanes, openapi
 from noisecert_service.routes.bodies import JSON, read_json
-from noisecert_service.routes.models import ready_model, sized_model
+from noisecert_service.routes.models import with_model
 from noisecert_service.routes.parameters import TheSettings, TheStore
-from noisecert_service.routes.unpacking import unpack
 from noisecert_service.store import Store
 from noisecert_service.store.arrays import with_stored_residuals
 from noisecert_service.store.counterexamples import whole_counterexample
@@ -35,7 +34,7 @@ router = APIRouter(tags=["reports"])
 @router.get("/jobs/{job_id}/report", response_class=HTMLResponse)
 async def get_report(job_id: str, store: TheStore) -> HTMLResponse:
     """One self-contained HTML file, once the job has succeeded."""
-    text = await unpack(lambda: _report(store, job_id))
+    text = await lanes.presenting.run(store, lambda: _report(store, job_id))
     return HTMLResponse(text, headers={"Content-Disposition": f"inline; filename=noisecert-{job_id}.html"})
 
 
@@ -47,10 +46,9 @@ async def get_report(job_id: str, store: TheStore) -> HTMLResponse:
 )
 async def preview_noise(request: Request, store: TheStore, settings: TheSettings) -> Preview:
     """An input beside one draw of the noise on it."""
-    asked = await read_json(request, PreviewRequest, settings.max_json_bytes)
-    model = await ready_model(store, asked.model, settings.upload_wait_seconds)
-    model = await sized_model(store, model, asked.inputs, settings.upload_wait_seconds)
-    return await unpack(lambda: _preview(store, model.description(), asked))
+    async with read_json(request, PreviewRequest, store, settings) as sent:
+        asked, model = await with_model(store, sent, settings.upload_wait_seconds)
+        return await lanes.presenting.run(store, lambda: _preview(store, model.description(), asked))
 
 
 def _report(store: Store, job_id: str) -> str:
@@ -95,7 +93,7 @@ def _preview(store: Store, model: ModelDescription, asked: PreviewRequest) -> Pr
         data = store.datasets.read_fitted(first, shape, partial(fit_without_labels, model=model))
     else:
         data = fit_without_labels(as_dataset(asked.inputs, model), model)
-    x = data.x[0]
+    x = data.first(1).x[0]
     columns = data.columns or model.features or []
     noise = with_boxes(store.datasets.with_residuals(asked.noise), data.specification)
     noisy = (

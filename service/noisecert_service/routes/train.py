@@ -7,11 +7,11 @@ from noisecert.readers.data.label_columns import with_training_labels
 from noisecert.schemas.job import TrainJob
 from noisecert.schemas.training import TrainOptions, TrainRequest
 from noisecert.schemas.training_plan import plan_training
-from noisecert_service.routes import openapi
+from noisecert_service.routes import lanes, openapi
 from noisecert_service.routes.bodies import JSON, read_json
 from noisecert_service.routes.parameters import TheSettings, TheStore, TheTerms
-from noisecert_service.routes.unpacking import unpack
 from noisecert_service.routes.waiting import Wait, accepted
+from noisecert_service.settings import Settings
 from noisecert_service.store import Store
 from noisecert_service.store.admission import Terms
 
@@ -29,8 +29,12 @@ async def train(
     request: Request, response: Response, store: TheStore, settings: TheSettings, terms: TheTerms, wait: Wait
 ) -> TrainJob:
     """Starts a job that shows each epoch in `history`, and ends with the id of an ONNX model in `model`."""
-    asked = await read_json(request, TrainRequest, settings.max_json_bytes)
-    return await accepted(TrainJob, await unpack(lambda: _submit(store, asked, terms)), store, wait, response)
+    return await accepted(TrainJob, await _start(request, store, settings, terms), store, wait, response)
+
+
+async def _start(request: Request, store: Store, settings: Settings, terms: Terms) -> str:
+    async with read_json(request, TrainRequest, store, settings) as sent:
+        return await lanes.unpacking.run(store, lambda: _submit(store, sent.outline, terms))
 
 
 def _submit(store: Store, asked: TrainRequest, terms: Terms) -> str:

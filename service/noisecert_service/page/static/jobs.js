@@ -23,7 +23,7 @@ function outcomeOf(job) {
   if (job.warning) return [status(job.status), ": ", element("span", { className: "unsafe" }, "the model has not learnt")];
   const counts = Object.entries(job.verdict ?? {}).filter(([, count]) => count);
   const mean = worstStatus(job.overall) && `mean rate ${worstStatus(job.overall)}`;
-  const words = mean || counts.map(([name, count]) => `${count.toLocaleString("en")} ${(name === "safe" && job.event?.safe) || name}`).join(", ") || (toneOf(job) && "not safe");
+  const words = mean || counts.map(([name, count]) => `${count.toLocaleString("en")} ${(name === "safe" && job.event?.safe) || name}`).join(", ") || (toneOf(job) && "not safe") || (job.finding && !job.summary && "open it for its answers");
   return [status(job.status), words && [": ", element("span", { className: toneOf(job) }, words)]];
 }
 
