@@ -11,6 +11,7 @@ NoisecertError
 ├── TooManyJobsError
 ├── UnauthorizedError
 └── UnavailableError
+    └── UnusableDeviceError
 """
 
 
@@ -56,6 +57,10 @@ class UnauthorizedError(NoisecertError):
 
 class UnavailableError(NoisecertError):
     """A device, a server or a worker that the call needs is not there."""
+
+
+class UnusableDeviceError(UnavailableError):
+    """The card that was asked for is missing, or cannot compute."""
 
 
 STATUSES: dict[type[NoisecertError], int] = {

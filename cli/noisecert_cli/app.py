@@ -15,9 +15,8 @@ from noisecert_cli.commands.demo import demo
 from noisecert_cli.commands.inspect import inspect
 from noisecert_cli.commands.serve import serve, worker
 from noisecert_cli.commands.train import train
+from noisecert_cli.statuses import status_for
 from noisecert_cli.tables import printable
-
-BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (certify, compare, inspect, train, serve, worker, demo):
@@ -43,4 +42,4 @@ def main() -> None:
         app(prog_name="noisecert")
     except (NoisecertError, OSError) as error:
         print(f"noisecert: {printable(str(error))}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+        sys.exit(status_for(error))

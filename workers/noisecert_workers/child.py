@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, cast
 
-from noisecert.errors import NoisecertError, UnavailableError
+from noisecert.errors import NoisecertError, UnavailableError, UnusableDeviceError
 from noisecert_service.settings import Settings
 from noisecert_workers.calls import Call, ReadModel
 from noisecert_workers.reading_limits import ReadingLimits
@@ -37,7 +37,7 @@ class Child:
         try:
             self.device: str = self._receive(lambda: True)
         except ChildDiedError as error:
-            raise UnavailableError(f"{error} while it was starting") from None
+            raise UnusableDeviceError(f"{error} while it was starting") from None
         self._is_ready = True
 
     def ask(self, call: Call, is_wanted: Callable[[], bool]) -> Any:
@@ -82,7 +82,7 @@ class Child:
 
     def _await_start(self, is_wanted: Callable[[], bool]) -> None:
         try:
-            self._receive(is_wanted)
+            self.device = self._receive(is_wanted)  # With `auto`, it may be another than before.
         except NoisecertError as error:
             self.failure = str(error)
             raise DeviceLostError(self.failure) from None

@@ -1,5 +1,7 @@
 """The processes behind `noisecert serve`."""
 
+import json
+import logging
 import os
 import socket
 import subprocess
@@ -21,6 +23,7 @@ from noisecert_service.store.records import check_format
 
 # -P keeps the working folder off the children's import path.
 _PYTHON = (sys.executable, "-P", "-m")
+_log = logging.getLogger(__name__)
 
 
 class Stack(NamedTuple):
@@ -64,15 +67,21 @@ def start_workers(supervisor: Supervisor, settings: Settings, devices: list[str]
 
 
 def cards() -> list[str]:
-    """Lists the CUDA cards. They are counted in another process, so that this one never holds torch."""
-    code = "import torch; print(torch.cuda.device_count())"
-    count = int(subprocess.run([sys.executable, "-P", "-c", code], stdout=subprocess.PIPE, check=True).stdout)
-    if not count:
+    """Lists the CUDA cards that compute. They are tried in another process, so that this one never holds torch."""
+    tried = subprocess.run([*_PYTHON, "noisecert.network.cards"], stdout=subprocess.PIPE, check=False)
+    if tried.returncode:
+        raise UnavailableError(f"trying the cards ended with status {tried.returncode}; check the driver")
+    faults = json.loads(tried.stdout)
+    if not faults:
         raise UnavailableError(
             "a worker for each GPU was asked for, but torch sees 0 CUDA devices; check the driver, that torch is "
             "a CUDA build and that a container is given the cards, or run a worker with --device cpu"
         )
-    return [f"cuda:{number}" for number in range(count)]
+    if all(faults):
+        raise UnavailableError(f"a worker for each GPU was asked for, but none works. {'. '.join(faults)}")
+    for fault in filter(None, faults):
+        _log.error("a card gets no worker. %s", fault)
+    return [f"cuda:{number}" for number, fault in enumerate(faults) if not fault]
 
 
 def _count_new(store: Store, began: datetime) -> int:

@@ -7,15 +7,18 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 from noisecert.errors import UnavailableError
+from noisecert_cli.statuses import CANNOT_WORK, SUPERVISED
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _TICK_SECONDS = 0.05
 _RESTART_SECONDS = 1
+_MOST_TRIES = 5
 _GRACE_SECONDS = 5
 _PR_SET_PDEATHSIG = 1
 _log = logging.getLogger(__name__)
@@ -41,6 +44,7 @@ class Supervisor:
         self._grace = drain_seconds + _GRACE_SECONDS
         self._running: dict[Program, subprocess.Popen[bytes]] = {}
         self._started: dict[Program, float] = {}
+        self._failed_tries: Counter[Program] = Counter()
         self._is_hurried = False
 
     def __enter__(self) -> Self:
@@ -60,7 +64,7 @@ class Supervisor:
         self._started[program] = time.monotonic()
         self._running[program] = subprocess.Popen(
             program.command,
-            env={**os.environ, **program.environment},
+            env={**os.environ, **program.environment, SUPERVISED: "1"},
             stdin=subprocess.DEVNULL,
             pass_fds=program.descriptors,
             process_group=0,  # so that Ctrl-C reaches the supervisor alone
@@ -76,12 +80,25 @@ class Supervisor:
             time.sleep(_TICK_SECONDS)
 
     def watch(self) -> None:
-        while True:
+        """Starts programs again as they end. One that cannot work is tried a few times, and then left out."""
+        while self._running:
             time.sleep(_TICK_SECONDS)
-            for program, process in self._running.items():
-                if process.poll() is not None and time.monotonic() > self._started[program] + _RESTART_SECONDS:
-                    _log.warning("restarting", extra={"program": program.name, "exit_status": process.returncode})
-                    self.start(program)
+            for program, process in list(self._running.items()):
+                if process.poll() is not None:
+                    self._after_end(program, process.returncode)
+        raise UnavailableError("no worker can use its device; the lines above say why")
+
+    def _after_end(self, program: Program, status: int) -> None:
+        tries = self._failed_tries[program] + 1 if status == CANNOT_WORK else 0
+        details = {"program": program.name, "exit_status": status}
+        if tries == _MOST_TRIES:
+            _log.error("not restarting, since it cannot work here", extra=details)
+            del self._running[program]
+        # The waits double, since a card may be full or resetting for only a while.
+        elif time.monotonic() > self._started[program] + _RESTART_SECONDS * 2**tries:
+            _log.warning("restarting", extra=details)
+            self._failed_tries[program] = tries
+            self.start(program)
 
     def _stop_soon(self, *_: object) -> None:
         self._expect_hurry()

@@ -13,6 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import Shape
 from noisecert.network.device import full_precision
+from noisecert.network.memory import lacks_memory
 from noisecert.readers.classifier import TOLERANCE, WHOLE_PROBES
 from noisecert.readers.pytorch.refusals import refusing
 from noisecert.readers.pytorch.signature import input_type
@@ -31,15 +32,24 @@ class Batches:
     multiple: int = 1
 
     def __call__(self, x: Tensor) -> Tensor:
-        """`[inputs, scores]` in float64, for flat inputs."""
-        parts = []
+        """`[inputs, scores]` in float64, for flat inputs. A batch that does not fit the memory is halved."""
+        most = self.most
         with refusing("PyTorch cannot run it"), full_precision(CPU if x.is_meta else x.device):
-            for part in x.split(self.most):
-                typed = self._in_type(part)
-                padded = torch.cat([typed, typed[-1:].expand(-len(part) % self.multiple, -1)])
-                scores = self.forward(padded.view(-1, *self.input_shape))
-                parts.append(scores.reshape(len(padded), -1)[: len(part)].double())
-            return torch.cat(parts)
+            while True:
+                try:
+                    return torch.cat([self._one_batch(part) for part in x.split(most)])
+                except (MemoryError, RuntimeError) as error:
+                    size = min(most, len(x))
+                    if size <= self.multiple or not lacks_memory(error):
+                        raise
+                most = self.multiple * max(1, size // self.multiple // 2)
+                torch.cuda.empty_cache()
+
+    def _one_batch(self, x: Tensor) -> Tensor:
+        typed = self._in_type(x)
+        padded = torch.cat([typed, typed[-1:].expand(-len(x) % self.multiple, -1)])
+        scores = self.forward(padded.view(-1, *self.input_shape))
+        return scores.reshape(len(padded), -1)[: len(x)].double()
 
     def _in_type(self, x: Tensor) -> Tensor:
         if kind := input_type(self.dtype):

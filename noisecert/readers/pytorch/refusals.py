@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from noisecert.errors import ModelRefusedError, NoisecertError
-from noisecert.network.memory import is_card_full
+from noisecert.network.memory import is_card_at_fault
 from noisecert.schemas.model import ModelOptions
 
 HOW_TO_EXPORT = (
@@ -23,7 +23,7 @@ def refusing(what_failed: str, advice: str = "") -> Iterator[None]:
     except NoisecertError:
         raise
     except Exception as error:
-        if is_card_full(error):  # the model is not at fault, and a smaller batch may fit
+        if is_card_at_fault(error):  # A smaller batch may fit, or the worker must start CUDA anew.
             raise
         raise ModelRefusedError(f"{what_failed}: {cause(error)}" + (f". {advice}" if advice else "")) from error
 
