@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from noisecert.noise.bits import DROPOUT_SEQUENCE, RandomBits
+from noisecert.noise.bits import DROPOUT_SEQUENCE, RandomBits, as_portable_as
 from noisecert.noise.constants import Constants
 from noisecert.noise.law import Law
 from noisecert.schemas.base import Floats
@@ -67,17 +66,27 @@ def with_aftereffects(law: Law, effects: Aftereffects) -> Law:
         return replace(sampled, from_normal=law.from_normal)
     features = effects.features
     limits = (rates * 2.0**63).astype(np.uint64)
+    highest = (limits - np.uint64(1)).view(np.int64)  # A limit of 0 wraps to -1, and that of a rate of 1 fits.
 
-    def fill(out: NDArray[np.float32], bits: RandomBits, first: int) -> None:
+    def fill(out: Any, bits: RandomBits, first: int) -> None:
+        library = bits.library
+
+        def array(values: Any, dtype: Any) -> Any:
+            return library.asarray(values, dtype=dtype, device=out.device)
+
         draws = out.reshape(-1, 2, features)
-        additive = np.empty(len(out) // 2, np.float32)
+        additive = library.empty(len(out) // 2, dtype=library.float32, device=out.device)
         law.fill(additive, bits, first // 2)
         draws[:, 0] = additive.reshape(-1, features)
         draws[:, 1] = 0
-        words = bits.words(first // 2, len(additive), DROPOUT_SEQUENCE).view(np.uint64).reshape(-1, features) >> 1
-        rows, columns = np.nonzero(words < limits)
+        words = bits.words(first // 2, len(additive), DROPOUT_SEQUENCE).reshape(-1, features)
+        words >>= 1
+        words &= 2**63 - 1
+        rows, columns = library.where(words <= array(highest, library.int64))
         # A word that is below its limit is uniform there, so it also chooses the value.
-        shares = words[rows, columns] / limits[columns]
-        draws[rows, 1, columns] = 1 + np.minimum(shares * len(effects.values), len(effects.values) - 1).astype(int)
+        sizes = array(limits.astype(float), library.float64)
+        shares = array(words[rows, columns], library.float64) / sizes[columns]
+        chosen = library.floor(shares * len(effects.values)).clip(None, len(effects.values) - 1)
+        draws[rows, 1, columns] = array(1 + chosen, library.float32)
 
-    return replace(sampled, fill=fill)
+    return replace(sampled, fill=as_portable_as(law.fill, fill))

@@ -1,10 +1,11 @@
 """Seeded random bits, from which any stretch can be read without making those before it."""
 
 import threading
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 PILOT = 0
 """The phase whose draws guide a search. Confirmations are phases 1, 2 and so on."""
@@ -19,17 +20,21 @@ class RandomBits(threading.local):
     Different phases of one seed are independent too.
     """
 
+    library: ClassVar[Any] = np
+    """The module whose arrays it gives. On a card that is torch."""
+
     def __init__(self, seed: int, phase: int) -> None:
         self.seed = seed
         self.phase = phase
         self._open: dict[int, tuple[np.random.PCG64DXSM, int]] = {}
 
-    def halves(self, first: int, count: int) -> NDArray[np.int32]:
+    def halves(self, first: int, count: int) -> Any:
         """Gives `count` signed 32-bit integers, from number `first` on."""
         lead = first % 2
-        return self._read(_HALVES, first // 2, (lead + count + 1) // 2).view(np.int32)[lead : lead + count]
+        words = self._read(_HALVES, first // 2, (lead + count + 1) // 2)
+        return words.view(self.library.int32)[lead : lead + count]
 
-    def words(self, first: int, count: int, sequence: int = _WORDS) -> NDArray[np.int64]:
+    def words(self, first: int, count: int, sequence: int = _WORDS) -> Any:
         """Gives `count` signed 64-bit integers, from number `first` on. A wrapper reads a sequence of its own."""
         return self._read(sequence, first, count)
 
@@ -37,14 +42,39 @@ class RandomBits(threading.local):
         """Gives a generator of its own to a sequence of steps that each depend on the last."""
         return np.random.Generator(self._source(_GENERATORS, *key))
 
-    def for_products(self, numbers: NDArray[np.float32]) -> Any:
+    def on_host(self) -> "RandomBits":
+        """Gives the same sequences as NumPy's arrays."""
+        return self
+
+    def for_products(self, numbers: Any) -> Any:
         """Gives a view of these numbers in the library that should multiply them."""
         return numbers
 
-    def _read(self, sequence: int, first: int, count: int) -> NDArray[np.int64]:
+    def _read(self, sequence: int, first: int, count: int) -> Any:
         source, position = self._open.get(sequence) or (self._source(sequence), 0)
         self._open[sequence] = source, first + count
-        return source.advance((first - position) % 2**128).random_raw(count).view(np.int64)
+        return self._next(source.advance((first - position) % 2**128), count)
+
+    def _next(self, source: np.random.PCG64DXSM, count: int) -> Any:
+        return source.random_raw(count).view(np.int64)
 
     def _source(self, *key: int) -> np.random.PCG64DXSM:
         return np.random.PCG64DXSM(np.random.SeedSequence(self.seed, spawn_key=(self.phase, *key)))
+
+
+Fill = Callable[[Any, RandomBits, int], None]
+
+
+@dataclass(frozen=True)
+class Portable:
+    """Marks a law's `fill` that computes only through `bits.library`, so that it can also fill a tensor on a card."""
+
+    fill: Fill
+
+    def __call__(self, out: Any, bits: RandomBits, first: int) -> None:
+        self.fill(out, bits, first)
+
+
+def as_portable_as(inner: Fill, fill: Fill) -> Fill:
+    """Marks a wrapper's `fill` if the one that it wraps is marked."""
+    return Portable(fill) if isinstance(inner, Portable) else fill

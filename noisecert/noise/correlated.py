@@ -1,11 +1,9 @@
 """Correlation, which wraps a law that looks the same from every direction."""
 
 from dataclasses import replace
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from noisecert.noise.bits import RandomBits
+from noisecert.noise.bits import RandomBits, as_portable_as
 from noisecert.noise.law import Law
 from noisecert.noise.mixing import Mixing
 
@@ -18,7 +16,7 @@ def correlated(law: Law, mixing: Mixing, features: int) -> Law:
     assert law.spherical is not None
     white = law.spherical(features)
 
-    def fill(out: NDArray[np.float32], bits: RandomBits, first: int) -> None:
+    def fill(out: Any, bits: RandomBits, first: int) -> None:
         white.fill(out, bits, first)
         draws = bits.for_products(out.reshape(-1, features))
         draws[:] = mixing.apply(draws)
@@ -27,7 +25,7 @@ def correlated(law: Law, mixing: Mixing, features: int) -> Law:
         name=law.name,
         words=replace(law.words, adjective=f"correlated {law.words.adjective}"),
         definition=law.definition,
-        fill=fill,
+        fill=as_portable_as(white.fill, fill),
         tails=white.tails,
         feature_level=white.feature_level,
         shared_factor=white.shared_factor,

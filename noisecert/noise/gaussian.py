@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 
-from noisecert.noise.bits import RandomBits
+from noisecert.noise.bits import Portable, RandomBits
 from noisecert.noise.law import Clipping, Law, Tails, Words
 from noisecert.noise.tails import GaussianShaped, GaussianStopLoss, normal_quantile
 
@@ -22,31 +21,32 @@ EXACT_TAIL = GaussianShaped(unit=1, excess=1)
 CLIPPED_TAIL = GaussianStopLoss(unit=1, excess=1)
 
 
-def normal_pairs(radii: NDArray[np.int64], angles: NDArray[np.int32]) -> NDArray[np.float32]:
-    """Turns random integers into pairs of standard normal numbers, by the Box–Muller transform.
+def normal_pairs(radii: Any, angles: Any, library: Any = np) -> Any:
+    """Turns random integers of 64 and of 32 bits into pairs of standard normal numbers, by the Box–Muller transform.
 
     A radius has 63 bits, so the tails reach 9.4 standard deviations. float32 keeps its 24 bits however small a number
     is, so the tail is as finely drawn as the middle.
     """
-    radius = radii.astype(np.float32)
-    np.abs(radius, out=radius)
+    radius = library.asarray(radii, dtype=library.float32, device=radii.device)
+    library.abs(radius, out=radius)
     radius += 0.5
     radius *= 2.0**-63
-    np.log(radius, out=radius)
+    library.log(radius, out=radius)
     radius *= -2
-    np.sqrt(radius, out=radius)
-    angle = angles.astype(np.float32)
+    library.sqrt(radius, out=radius)
+    angle = library.asarray(angles, dtype=library.float32, device=radii.device)
     angle *= np.pi * 2.0**-31
-    pairs = np.empty((len(radius), 2), np.float32)
-    np.multiply(radius, np.cos(angle), out=pairs[:, 0])
-    np.multiply(radius, np.sin(angle, out=angle), out=pairs[:, 1])
+    pairs = library.empty((len(radius), 2), dtype=library.float32, device=radii.device)
+    library.multiply(radius, library.cos(angle), out=pairs[:, 0])
+    library.multiply(radius, library.sin(angle, out=angle), out=pairs[:, 1])
     return pairs
 
 
-def _fill(out: NDArray[np.float32], bits: RandomBits, first: int) -> None:
+@Portable
+def _fill(out: Any, bits: RandomBits, first: int) -> None:
     lead = first % 2
     count = (lead + len(out) + 1) // 2
-    pairs = normal_pairs(bits.words(first // 2, count), bits.halves(first // 2, count))
+    pairs = normal_pairs(bits.words(first // 2, count), bits.halves(first // 2, count), bits.library)
     out[:] = pairs.reshape(-1)[lead : lead + len(out)]
 
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 
-from noisecert.noise.bits import RandomBits
+from noisecert.noise.bits import Portable, RandomBits
 from noisecert.noise.law import Clipping, Law, Tails, Words
 from noisecert.noise.tails import Tail
 
@@ -50,13 +49,15 @@ def _best_rate(level: Floats) -> Floats:
     return np.asarray(level / (1 + np.sqrt(1 + level**2)))
 
 
-def _fill(out: NDArray[np.float32], bits: RandomBits, first: int) -> None:
-    signed = bits.words(first, len(out)).astype(np.float32)
-    np.abs(signed, out=out)
+@Portable
+def _fill(out: Any, bits: RandomBits, first: int) -> None:
+    library = bits.library
+    signed = library.asarray(bits.words(first, len(out)), dtype=library.float32, device=out.device)
+    library.abs(signed, out=out)
     out += 0.5
     out *= 2.0**-63
-    np.log(out, out=out)
-    np.copysign(out, signed, out=out)
+    library.log(out, out=out)
+    library.copysign(out, signed, out=out)
 
 
 def _clipped_mean(room: Tensor) -> Tensor:

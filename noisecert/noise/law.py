@@ -84,7 +84,8 @@ class Law:
     fill: Callable[[NDArray[np.float32], RandomBits, int], None]
     """Writes a stream's numbers into a flat array, from the given position on.
 
-    Each number must take a fixed count of bits, so that any stretch can be made without those before it.
+    Each number must take a fixed count of bits, so that any stretch can be made without those before it. One that is
+    marked `Portable` also runs on a card, and any other always runs on the host.
     """
     is_bounded: bool = False
     """Whether the noise always lies from -1 to 1, so that a proof for that box covers all of it."""

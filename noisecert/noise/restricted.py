@@ -1,11 +1,11 @@
 """Keeps a law's dropout and quantisation to some of the features. A scale of 0 does that for the additive noise."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from noisecert.noise.bits import RandomBits
+from noisecert.noise.bits import RandomBits, as_portable_as
 from noisecert.noise.constants import Constants
 from noisecert.noise.law import Law
 from noisecert.schemas.base import Mask
@@ -19,9 +19,11 @@ def only_on(law: Law, is_noisy: Mask) -> Law:
         effects = replace(effects, steps=Constants(effects.steps.like(np.empty(0)) * is_noisy))
     if effects.rates is None:
         return replace(law, aftereffects=effects)
+    marks = Constants(is_noisy.astype(float))
 
-    def fill(out: NDArray[np.float32], bits: RandomBits, first: int) -> None:
+    def fill(out: Any, bits: RandomBits, first: int) -> None:
         law.fill(out, bits, first)
-        out.reshape(-1, 2, len(is_noisy))[:, 1] *= is_noisy
+        out.reshape(-1, 2, len(is_noisy))[:, 1] *= marks.like(out)
 
-    return replace(law, fill=fill, aftereffects=replace(effects, rates=effects.rates * is_noisy))
+    effects = replace(effects, rates=effects.rates * is_noisy)
+    return replace(law, fill=as_portable_as(law.fill, fill), aftereffects=effects)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 
-from noisecert.noise.bits import FACTOR_SEQUENCE, RandomBits
+from noisecert.noise.bits import FACTOR_SEQUENCE, Portable, RandomBits
 from noisecert.noise.constants import Constants
 from noisecert.noise.gaussian import GAUSSIAN
 from noisecert.noise.law import Law, SharedFactor, Words
@@ -26,23 +25,26 @@ _TABLE_STEPS = 8192
 _QUANTILE_SLACK = 1 + 1e-9
 
 
-def _fractions(words: NDArray[np.int64]) -> Floats:
+def _fractions(words: Any, library: Any = np) -> Any:
     """Turns random integers into numbers that are uniform between 0 and 1, and finest near 0."""
-    return np.asarray(np.minimum((np.abs(words.astype(np.float64)) + 0.5) * 2.0**-63, 1 - 2.0**-53))
+    sizes = abs(library.asarray(words, dtype=library.float64, device=words.device))
+    return ((sizes + 0.5) * 2.0**-63).clip(None, 1 - 2.0**-53)
 
 
 @lru_cache(maxsize=16)
 def _student_t(df: float) -> Law:
-    def fill(out: NDArray[np.float32], bits: RandomBits, first: int) -> None:
+    @Portable
+    def fill(out: Any, bits: RandomBits, first: int) -> None:
         """Takes one coordinate of a point whose direction is uniform and whose radius has a closed form (Bailey)."""
-        radius = np.log(_fractions(bits.words(first, len(out))))
+        library = bits.library
+        radius = library.log(_fractions(bits.words(first, len(out)), library))
         radius *= -2 / df
-        np.expm1(radius, out=radius)
+        library.expm1(radius, out=radius)
         radius *= df
-        np.sqrt(radius, out=radius)
+        library.sqrt(radius, out=radius)
         out[:] = bits.halves(first, len(out))
         out *= np.pi * 2.0**-31
-        np.cos(out, out=out)
+        library.cos(out, out=out)
         out *= radius
 
     @cache
@@ -69,10 +71,13 @@ def _student_t(df: float) -> Law:
             return np.asarray(np.sqrt(df / (2 * scipy.special.gammaincinv(df / 2, q))))
 
     def spherical(features: int) -> Law:
-        def fill_together(out: NDArray[np.float32], bits: RandomBits, first: int) -> None:
+        @Portable
+        def fill_together(out: Any, bits: RandomBits, first: int) -> None:
+            """The host makes each draw's factor, since torch cannot invert the gamma function."""
             GAUSSIAN.fill(out, bits, first)
             draws = out.reshape(-1, features)
-            draws *= factor_level(_fractions(bits.words(first // features, len(draws), FACTOR_SEQUENCE)))[:, None]
+            factors = factor_level(_fractions(bits.on_host().words(first // features, len(draws), FACTOR_SEQUENCE)))
+            draws *= bits.library.asarray(factors, device=out.device)[:, None]
 
         factor = SharedFactor(GAUSSIAN, lambda q: factor_level(q) * _QUANTILE_SLACK)
         return replace(law, fill=fill_together, survival=None, from_normal=None, shared_factor=factor, holds_below=True)

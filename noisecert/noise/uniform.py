@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 
-from noisecert.noise.bits import RandomBits
+from noisecert.noise.bits import Portable, RandomBits
 from noisecert.noise.law import Clipping, Law, Tails, Words
 from noisecert.noise.tails import GaussianShaped, GaussianStopLoss, SubGaussian
 
@@ -22,7 +21,8 @@ EXCESS = 1.345119
 """A sum of uniforms has tails at most this many times those of the Gaussian of its variance."""
 
 
-def _fill(out: NDArray[np.float32], bits: RandomBits, first: int) -> None:
+@Portable
+def _fill(out: Any, bits: RandomBits, first: int) -> None:
     out[:] = bits.halves(first, len(out))
     out *= 2.0**-31
 

@@ -18,14 +18,15 @@ from noisecert.bounds.prepared import Prepared
 from noisecert.network.activations import is_relu
 from noisecert.network.graph import INPUT, Affine, Input, Network, Term, sources
 from noisecert.network.maps import Dense
-from noisecert.network.memory import memory_budget
+from noisecert.network.memory import halved, memory_budget
 from noisecert.network.nonlinear import Nonlinear
 from noisecert.noise.law import Law
+from noisecert.sampling.blocks import MOST_CARD_DRAWS
 from noisecert.sampling.buffers import Buffers
 from noisecert.sampling.first_layer import DrawMap, FirstLayer, first_terms, is_narrow, scaling_map
 from noisecert.sampling.products import Product
 from noisecert.sampling.rounding import Rounded, RoundingCheck
-from noisecert.sampling.sampler import CACHED_NUMBERS, MOST_CARD_DRAWS, Sampler
+from noisecert.sampling.sampler import CACHED_NUMBERS, Sampler
 
 _MOST_CPU_DRAWS = 2**14
 _LEAST_CPU_DRAWS = 8
@@ -154,7 +155,7 @@ def _block_and_threads(network: Network, device: torch.device, holds_input: bool
     sizes = [node.size for node in network.nodes[0 if holds_input else 1 :]]
     affordable = max(1, memory_budget(device) // (8 * sum(sizes)))
     if device.type != "cpu":
-        return min(affordable, MOST_CARD_DRAWS), 1
+        return min(affordable, halved(MOST_CARD_DRAWS)), 1
     weights = sum(term.map.weight.numel() for term in network.terms)
     wanted = max(CACHED_NUMBERS // max(sizes), _LEAST_CPU_DRAWS, min(_MOST_DRAWS_FOR_WEIGHTS, weights // sum(sizes)))
     block = min(wanted, _MOST_CPU_DRAWS, affordable)

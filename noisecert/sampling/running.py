@@ -5,13 +5,14 @@ from collections.abc import Callable
 from torch import Tensor
 
 from noisecert.bounds.centre import Centre
-from noisecert.network.memory import memory_budget
+from noisecert.network.memory import halved, memory_budget
 from noisecert.noise.law import Law
 from noisecert.sampling.first_layer import scaling_map
-from noisecert.sampling.sampler import CACHED_NUMBERS, MOST_CARD_DRAWS, Sampler
+from noisecert.sampling.sampler import CACHED_NUMBERS, Sampler
 
 _BYTES_PER_FEATURE = 32  # a draw, and its copies in float64
 _MOST_CPU_DRAWS = 4096
+_MOST_CARD_DRAWS = 2**16  # What a draw costs is unknown, and the model may even run on the host.
 
 
 class RunningSampler(Sampler):
@@ -28,9 +29,9 @@ class RunningSampler(Sampler):
         self.draw_map = scaling_map(law, scale)
         self.block = max(1, memory_budget(self.device) // (_BYTES_PER_FEATURE * len(scale)))
         if self.device.type == "cpu":
-            self.block = min(self.block, _MOST_CPU_DRAWS, max(1, CACHED_NUMBERS // len(scale)))
+            self.block = min(self.block, halved(min(_MOST_CPU_DRAWS, CACHED_NUMBERS // len(scale))))
         else:
-            self.block = min(self.block, MOST_CARD_DRAWS)
+            self.block = min(self.block, halved(_MOST_CARD_DRAWS))
 
     def _losses(self, images: Tensor, index: int, epsilon: float | Tensor) -> Tensor:
         x = self._centre.x[index]

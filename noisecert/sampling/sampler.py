@@ -8,13 +8,12 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from noisecert import progress
 from noisecert.bounds.centre import Centre
+from noisecert.sampling.blocks import in_blocks
 from noisecert.sampling.buffers import Buffers
-from noisecert.sampling.draws import Stream
+from noisecert.sampling.draws import Stream, draws_at_once
 from noisecert.sampling.first_layer import DrawMap
 from noisecert.sampling.losses import loss_scale
-from noisecert.sampling.parallel import side_by_side
 
 _Result = TypeVar("_Result")
 _Losses = Callable[[Tensor, int, float | Tensor], Tensor]
@@ -23,8 +22,6 @@ _NEGLIGIBLE_DOUBT = 1e-4
 
 CACHED_NUMBERS = 2**18
 """How many float32 numbers one step should work on, so that they are still in a core's cache for the next."""
-MOST_CARD_DRAWS = 2**14
-"""A card holds millions of draws, but a test can settle, report or be cancelled only between two blocks."""
 
 
 class Sampler(ABC):
@@ -45,7 +42,7 @@ class Sampler(ABC):
         self._sure_losses: list[float] = (1 + 2 * tolerance / self.loss_scale.units[..., 0]).amax(1).tolist()
         """For each input, the loss at which a margin has passed 0 by its tolerance."""
         self._inequalities = centre.inequalities
-        self._host = Buffers(torch.device("cpu"))
+        self._drawn = Buffers(self.device)
 
     @property
     def rough_map(self) -> DrawMap:
@@ -94,26 +91,21 @@ class Sampler(ABC):
         self, draw_map: DrawMap, stream: Stream, draws: range, work: Callable[[int, Tensor], _Result]
     ) -> Iterator[Iterator[_Result]]:
         """Calls `work` with the first number and the images of each block of draws. Its results come in order."""
-        starts = draws[:: self.block]
 
-        def run(start: int) -> _Result:
-            return work(start, self.images(draw_map, stream, range(start, min(start + self.block, draws.stop))))
+        def run(block: range) -> _Result:
+            return work(block.start, self.images(draw_map, stream, block))
 
-        def reporting(results: Iterator[_Result]) -> Iterator[_Result]:
-            for done, result in enumerate(results, start=1):
-                progress.report(done / len(starts))
-                yield result
-
-        with side_by_side(run, starts, min(self.threads, len(starts))) as results:
-            yield reporting(results)
+        with in_blocks(run, draws, self.block, self.device, self.threads) as results:
+            yield results
 
     def images(self, draw_map: DrawMap, stream: Stream, draws: range) -> Tensor:
         """The images of the stream's draws with these numbers."""
-        step = max(1, CACHED_NUMBERS // draw_map.width)
+        width = draw_map.width
+        step = max(1, CACHED_NUMBERS // width) if self.device.type == "cpu" else draws_at_once(width, self.device)
         parts = []
         for start in draws[::step]:
-            buffer = self._host.get("draws", min(step, draws.stop - start), draw_map.width)
-            parts.append(draw_map.images(stream.fill(buffer, draw_map.law, start).to(self.device)))
+            buffer = self._drawn.get("draws", min(step, draws.stop - start), width)
+            parts.append(draw_map.images(stream.fill(buffer, draw_map.law, start)))
         if len(parts) == 1:
             return parts[0]
         return torch.cat(parts) if parts[0].is_contiguous() else torch.cat([part.T for part in parts], 1).T

@@ -91,7 +91,7 @@ class Island:
         return accepted.float().mean()
 
     def _normals(self) -> Tensor:
-        return normals(self._generator, self.particles, self._sampler.draw_map.width).to(self._sampler.device)
+        return normals(self._generator, self.particles, self._sampler.draw_map.width, self._sampler.device)
 
     def _evaluate(self, points: Tensor) -> Tensor:
         self.evaluations += len(points)

@@ -8,16 +8,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from noisecert import progress
 from noisecert.methods.far_tail.ball import BallBound
 from noisecert.methods.far_tail.certificate import Certificate
 from noisecert.methods.far_tail.circuit import Circuit, Circuits
 from noisecert.methods.far_tail.drawing import Source
 from noisecert.methods.far_tail.margins import Margins
 from noisecert.methods.far_tail.rounding import Rounding, measured_rounding
-from noisecert.network.memory import memory_budget
-from noisecert.sampling.parallel import side_by_side
-from noisecert.sampling.sampler import CACHED_NUMBERS, MOST_CARD_DRAWS
+from noisecert.network.memory import halved, memory_budget
+from noisecert.sampling.blocks import MOST_CARD_DRAWS, in_blocks
+from noisecert.sampling.sampler import CACHED_NUMBERS
 from noisecert.schemas.base import Floats, Indices
 
 _BYTES_PER_VALUE = 32
@@ -74,18 +73,12 @@ class Clearer:
         """Clears these draws of a phase, block by block. A reach of `enough` or more may be understated."""
         source = self._problem.source
         stream = source.stream(phase)
-        starts = draws[:: self._block]
 
-        def run(start: int) -> Cleared:
-            return self.clear(source.normals(stream, start, min(self._block, draws.stop - start)), needed, enough)
+        def run(block: range) -> Cleared:
+            return self.clear(source.normals(stream, block.start, len(block)), needed, enough)
 
-        def reporting(results: Iterator[Cleared]) -> Iterator[Cleared]:
-            for done, result in enumerate(results, start=1):
-                progress.report(done / len(starts))
-                yield result
-
-        with side_by_side(run, starts, min(self._problem.threads, len(starts))) as results:
-            yield reporting(results)
+        with in_blocks(run, draws, self._block, source.x.device, self._problem.threads) as results:
+            yield results
 
     def clear(self, normals: Tensor, needed: float, enough: float) -> Cleared:
         """Passes are counted as if only `needed` had been enough."""
@@ -122,7 +115,7 @@ def block_size(circuit: Circuit) -> int:
     device = circuit.like.device
     fitting = max(1, memory_budget(device) // (_BYTES_PER_VALUE * (network.neurons + network.widest)))
     if device.type != "cpu":
-        return min(fitting, MOST_CARD_DRAWS)
+        return min(fitting, halved(MOST_CARD_DRAWS))
     if network.widest > _WIDE:
         return min(fitting, _LANES // 2)
     return min(fitting, _MOST_CPU_DRAWS, _LANES * max(1, CACHED_NUMBERS // (_LANES * network.widest)))

@@ -48,8 +48,8 @@ class Source:
     def normals(self, stream: Stream, start: int, count: int) -> Tensor:
         """Gives the stream's draws from number `start` on, as rows. No two of them share a pair of numbers."""
         features = len(self.x)
-        block = torch.empty(count, features + features % 2, dtype=torch.float32, device="cpu")
-        return stream.fill(block, GAUSSIAN, start)[:, :features].to(self.x.device)
+        block = torch.empty(count, features + features % 2, dtype=torch.float32, device=self.x.device)
+        return stream.fill(block, GAUSSIAN, start)[:, :features]
 
     def noisy(self, normals: Tensor, epsilon: float) -> Tensor:
         """Gives the noisy inputs as columns, in the precision of `normals`."""
