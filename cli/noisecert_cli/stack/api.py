@@ -1,5 +1,6 @@
 """The API's process. Its argument is the descriptor of a socket that already listens."""
 
+import gc
 import math
 import socket
 import sys
@@ -26,5 +27,6 @@ if __name__ == "__main__":
     sys.setswitchinterval(0.0005)
     grace = max(1, math.ceil(settings.drain_seconds))
     config = uvicorn.Config(create_app(settings), log_config=None, access_log=False, timeout_graceful_shutdown=grace)
+    gc.freeze()  # JSON of many short lists starts many collections, which need not go through all the modules.
     # Given only the descriptor, uvicorn takes it for a Unix socket, and answers then wait on Nagle's timer.
     _Server(config).run([socket.socket(fileno=int(sys.argv[1]))])

@@ -88,7 +88,7 @@ class StoredInputs(Record):
 def store_residuals(blobs: Blobs, holder: str, noise: Noise) -> None:
     """Keeps a plan's residuals, if it has any, under the hash that its record has."""
     if (residuals := noise.residuals) and residuals.sha256:
-        blobs.hold({residuals.sha256: BytesIO(residuals.values.astype("<f8", copy=False).tobytes())}, holder)
+        blobs.hold({residuals.sha256: array_file(Stream.of(residuals.values).blocks, _FLOAT64)}, holder)
 
 
 def with_stored_residuals(files: BlobFiles, noise: Noise) -> Noise:
