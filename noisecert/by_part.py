@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 import torch
 
-from noisecert import progress
+from noisecert import progress, slices
 from noisecert.bounds.correlation import with_mixing
 from noisecert.bounds.guards import guarded
 from noisecert.bounds.prepared import prepare
@@ -45,7 +45,7 @@ def rows_with_parts(
     with progress.part(*first):
         rows = list(rows_of(batch, steps, has_noise()))
     for number, (name, stretch) in enumerate(zip(parts.names, later, strict=True)):
-        with progress.part(*stretch):
+        with progress.part(*stretch), slices.within(("part", number)):
             is_noisy = parts.mask(number)
             for row in rows_of(_restricted(batch, clean, is_noisy), part_steps, has_noise(is_noisy)):
                 row.feature = name

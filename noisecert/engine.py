@@ -1,6 +1,5 @@
 """Turns one chunk of a plan into rows. The library and the workers both compute through this."""
 
-import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisecert import progress
+from noisecert import progress, slices
 from noisecert.bounds.centre import Centre, CleanValues, centre_of, clean_values, with_clauses
 from noisecert.bounds.correlation import with_mixing
 from noisecert.bounds.guards import guarded
@@ -34,6 +33,7 @@ from noisecert.properties import Clean
 from noisecert.properties.clauses import Clauses
 from noisecert.proving.batch import MOST_CARRIED_RIVALS, AsDeployed, Batch, UnloweredBatch
 from noisecert.proving.finding import NO_NOISE, Finding, Findings
+from noisecert.proving.kept import kept_findings
 from noisecert.proving.linear_prover import problems_in_memory
 from noisecert.proving.reference import Reference
 from noisecert.proving.task import Task
@@ -74,7 +74,8 @@ def certify_chunk(
     def compute() -> list[Row]:
         rows: list[Row] = []
         for at, batch in batches(model, plan, start, x, device, is_bounded, labels, may_fall_back=True):
-            with progress.part(at / len(x), (at + len(batch)) / len(x)):
+            label = type(batch).__name__, start + at, len(batch)
+            with progress.part(at / len(x), (at + len(batch)) / len(x)), slices.within(label):
                 known = None if labels is None else labels[at : at + len(batch)]
                 clean = Clean(batch.tested.outputs.cpu().numpy(), model.description.outputs, known)
                 rows_of = partial(_rows, start=start + at, clean=clean, noise=noise)
@@ -239,10 +240,11 @@ def _answers(batch: Batch | UnloweredBatch, steps: _Schedule, inputs: Indices) -
     names = sorted(times, key=times.__getitem__)
     answers = {}
     for name, stretch in zip(names, progress.stretches([times[name] for name in names]), strict=True):
-        began = time.perf_counter()
+        answer = partial(best_answer if name == BEST else _findings, batch, steps[name])
+        began = slices.clock()
         with progress.part(*stretch):
-            found = best_answer(batch, steps[name]) if name == BEST else _findings(batch, steps[name])
-        took = (time.perf_counter() - began) / (len(found) * len(inputs))
+            found = kept_findings(name, [step.task for step in steps[name]], inputs, answer)
+        took = max(0.0, slices.clock() - began) / (len(found) * len(inputs))
         for cell, findings in zip(dict.fromkeys(step.cell for step in steps[name]), found, strict=True):
             answers[cell] = _Answer(dict(zip(inputs.tolist(), findings, strict=True)), took)
     return answers

@@ -6,12 +6,12 @@ draws do not depend on its chunk.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 
-from noisecert import progress
+from noisecert import progress, slices
 from noisecert.bounds.rounding import CLEAN_ERROR, UNDERFLOW
 from noisecert.model import Model
 from noisecert.network.device import full_precision
@@ -23,7 +23,7 @@ from noisecert.sampling.draws import Stream
 from noisecert.sampling.parallel import side_by_side
 from noisecert.sampling.sampler import CACHED_NUMBERS
 from noisecert.schemas.base import Floats, Indices, Mask
-from noisecert.schemas.dataset_scope import sizes
+from noisecert.schemas.dataset_scope import seconds_for_each, sizes
 from noisecert.schemas.overall import Counts, Tally
 from noisecert.schemas.plan import Plan
 
@@ -40,6 +40,15 @@ def count_chunk(
     """Gives the counts for `x`, which are the plan's inputs from number `start` on."""
     with full_precision(device), np.errstate(over="ignore", invalid="ignore"):
         return within_memory(lambda: _Chunk(model, plan, start, x, labels, device).count(), device)
+
+
+class _Counted(NamedTuple):
+    """What one slice of draws showed."""
+
+    sums: list[list[list[int]]]
+    """For each size and measure, how many draws may have failed, and how many must have."""
+    failing: list[int]
+    """The flat places in `[sizes, measures, inputs]` at which some draw may have failed."""
 
 
 class _Chunk:
@@ -64,6 +73,7 @@ class _Chunk:
         numbers = self._noise.effects.width + description.classes
         block = min(CACHED_NUMBERS // numbers, int(_MOST_BLOCK_MULTIPLY_ADDS // max(1, description.cost.forward)))
         self._block = max(2, block) * (1 if device.type == "cpu" else _CARD_FACTOR)
+        self._slice_length = slices.length_for(seconds_for_each(description, plan.options, self._draws) / self._draws)
         self._clean = np.empty((len(x), 0))
         self._is_rough = False
 
@@ -71,17 +81,20 @@ class _Chunk:
         inputs = len(self._x)
         clean_share = 1 / (1 + self._draws * len(self._sizes))
         with progress.part(0, clean_share):
-            self._clean = np.concatenate(list(self._in_blocks(self._run_clean, inputs)))
+            self._clean = np.concatenate(list(self._in_blocks(self._run_clean, range(inputs))))
         self._check_runtime()
         everyone = np.arange(inputs)
         at_rest = self._outcomes(everyone, self._x.__getitem__, self._clean, np.zeros(inputs, bool))
         counted = np.zeros((len(self._sizes), len(self._judge.measures), 2), np.int64)
         has_failed = np.zeros((len(self._sizes), len(self._judge.measures), inputs), bool)
-        with progress.part(clean_share, 1):
-            for owners, outcomes in self._in_blocks(self._run_noisy, inputs * self._draws):
-                counted += outcomes.sum(3)
-                size, measure, draw = np.nonzero(outcomes[:, :, 0])
-                has_failed[size, measure, owners[draw]] = True
+        every_draw = range(inputs * self._draws)
+        with (
+            progress.part(clean_share, 1),
+            slices.in_order(self._start, every_draw, self._slice_length, self._count_slice, _Counted._make) as found,
+        ):
+            for _, (sums, failing) in found:
+                counted += sums
+                has_failed.flat[failing] = True
         tallies = [
             Tally(
                 epsilon=epsilon,
@@ -97,9 +110,18 @@ class _Chunk:
         ]
         return Counts(tallies=tallies)
 
-    def _in_blocks(self, work: Callable[[range], _Result], total: int) -> Iterator[_Result]:
-        firsts = range(0, total, self._block)
-        blocks = (range(first, min(first + self._block, total)) for first in firsts)
+    def _count_slice(self, draws: range) -> _Counted:
+        counted = np.zeros((len(self._sizes), len(self._judge.measures), 2), np.int64)
+        has_failed = np.zeros((*counted.shape[:2], len(self._x)), bool)
+        for owners, outcomes in self._in_blocks(self._run_noisy, draws):
+            counted += outcomes.sum(3)
+            size, measure, draw = np.nonzero(outcomes[:, :, 0])
+            has_failed[size, measure, owners[draw]] = True
+        return _Counted(counted.tolist(), np.flatnonzero(has_failed).tolist())
+
+    def _in_blocks(self, work: Callable[[range], _Result], numbers: range) -> Iterator[_Result]:
+        firsts = numbers[:: self._block]
+        blocks = (range(first, min(first + self._block, numbers.stop)) for first in firsts)
         quietly = np.errstate(over="ignore", invalid="ignore")(work)  # Each thread has a state of its own.
         with side_by_side(quietly, blocks, min(self._runtimes.threads, len(firsts))) as results:
             for done, result in enumerate(results, start=1):

@@ -6,17 +6,17 @@ threshold is brought up to date between rounds of growing length.
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from noisecert import progress
+from noisecert import progress, slices
 from noisecert.sampling.draws import PILOT, Stream
 from noisecert.sampling.sampler import Sampler
-from noisecert.schemas.limits import SMALLEST_EPSILON
+from noisecert.schemas.limits import MAX_SAMPLES, SMALLEST_EPSILON
 
 _BISECTIONS = 11
 _SCOUTS = 256
@@ -33,49 +33,74 @@ class Probe(NamedTuple):
     wanted: int
 
 
-def critical_radii(sampler: Sampler, probes: Collection[Probe], seed: int, ceiling: float) -> dict[Probe, list[float]]:
+_Radii = dict[Probe, list[float]]
+
+
+def critical_radii(
+    sampler: Sampler, probes: Collection[Probe], seed: int, ceiling: float, slice_length: int = MAX_SAMPLES
+) -> dict[Probe, list[float]]:
     """Each probe's smallest critical radii, in rising order. They do not depend on which other probes are asked."""
     if not probes:
         return {}
     stream = Stream(seed, PILOT)
+    ordered = sorted(probes)
     most = max(probe.draws for probe in probes)
-    scouts = sampler.images(sampler.rough_map, stream, range(min(_SCOUTS, sampler.scouts)))
-    smallest = {}
-    for probe in probes:
-        top = _too_large(sampler, scouts[: probe.draws], probe.input, probe.wanted / probe.draws, ceiling)
-        smallest[probe] = torch.full((probe.wanted,), top, dtype=torch.float64)
+
+    def scout() -> list[float]:
+        scouts = sampler.images(sampler.rough_map, stream, range(min(_SCOUTS, sampler.scouts)))
+        return [
+            _too_large(sampler, scouts[: probe.draws], probe.input, probe.wanted / probe.draws, ceiling)
+            for probe in ordered
+        ]
+
+    tops = slices.once((ordered, seed, ceiling), scout, list)
+    smallest = {probe: [top] * probe.wanted for probe, top in zip(ordered, tops, strict=True)}
     start = 0
     stop = _SCOUTS
     while start < most:
         with progress.part(start / most, min(stop / most, 1)):
-            _run_round(sampler, stream, range(start, min(stop, most)), smallest)
+            smallest = _after_round(sampler, stream, range(start, min(stop, most)), smallest, slice_length)
         start = stop
         stop *= _GROWTH
     if sampler.may_recover:
         with progress.part(1, 1):
-            _recount(sampler, stream, smallest)
-    return {probe: radii.tolist() for probe, radii in smallest.items()}
+            _recount(sampler, stream, smallest, slice_length)
+    return smallest
 
 
-def _recount(sampler: Sampler, stream: Stream, smallest: dict[Probe, Tensor]) -> None:
+def _recount(sampler: Sampler, stream: Stream, smallest: _Radii, slice_length: int) -> None:
     """Try every draw again at each probe's largest radius, until that stops falling.
 
     A draw that passed at an earlier and larger threshold was set aside, though it may fail at this one.
     """
     unsettled = list(smallest)
     for _ in range(_MOST_RECOUNTS):
-        tops = {probe: float(smallest[probe][-1]) for probe in unsettled}
-        again = {probe: torch.full_like(smallest[probe], top) for probe, top in tops.items()}
-        _run_round(sampler, stream, range(max(probe.draws for probe in unsettled)), again)
-        smallest.update(again)
-        unsettled = [probe for probe, top in tops.items() if again[probe][-1] < _SETTLED * top]
+        tops = {probe: [smallest[probe][-1]] * probe.wanted for probe in unsettled}
+        draws = range(max(probe.draws for probe in unsettled))
+        smallest |= _after_round(sampler, stream, draws, tops, slice_length)
+        unsettled = [probe for probe in unsettled if smallest[probe][-1] < _SETTLED * tops[probe][-1]]
         if not unsettled:
             return
 
 
-def _run_round(sampler: Sampler, stream: Stream, draws: range, smallest: dict[Probe, Tensor]) -> None:
-    """Bring each probe's `smallest` radii up to date with these draws."""
-    tops = {probe: float(radii[-1]) for probe, radii in smallest.items()}
+def _after_round(sampler: Sampler, stream: Stream, draws: range, before: _Radii, slice_length: int) -> _Radii:
+    """Brings each probe's smallest radii up to date with these draws. Every slice starts from the same ones."""
+
+    def new_radii(part: range) -> list[list[float]]:
+        found = _with_draws(sampler, stream, part, before)
+        return [list((Counter(found[probe].tolist()) - Counter(old)).elements()) for probe, old in before.items()]
+
+    smallest = dict(before)
+    with slices.in_order((before, stream.seed), draws, slice_length, new_radii, list) as found:
+        for _, radii in found:
+            for probe, new in zip(before, radii, strict=True):
+                smallest[probe] = sorted(smallest[probe] + new)[: probe.wanted]
+    return smallest
+
+
+def _with_draws(sampler: Sampler, stream: Stream, draws: range, before: _Radii) -> dict[Probe, Tensor]:
+    tops = {probe: radii[-1] for probe, radii in before.items()}
+    smallest = {probe: torch.tensor(radii, dtype=torch.float64) for probe, radii in before.items()}
 
     def failing(start: int, images: Tensor) -> dict[Probe, Tensor]:
         own = {probe: images[: probe.draws - start] for probe in tops if probe.draws > start}
@@ -95,6 +120,7 @@ def _run_round(sampler: Sampler, stream: Stream, draws: range, smallest: dict[Pr
                         merge(probe)
     for probe in list(waiting):
         merge(probe)
+    return smallest
 
 
 def _too_large(sampler: Sampler, images: Tensor, index: int, share: float, ceiling: float) -> float:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from noisecert.methods.crown import CROWN
 from noisecert.methods.steps import TRIAL_UNITS, Step
 from noisecert.proving.batch import Batch, UnloweredBatch
 from noisecert.proving.finding import Finding, Findings
+from noisecert.proving.kept import kept_findings
 from noisecert.proving.strongest import CLOSE, strength
 from noisecert.proving.task import Task
 from noisecert.refuting.searching import find_counterexample
@@ -66,14 +68,16 @@ def _attacked(batch: Batch, task: Task, kept: Sequence[Finding | None]) -> list[
 def _take_turn(batch: Batch | UnloweredBatch, steps: Sequence[Step], kept: dict[int, list[Finding | None]]) -> None:
     """Runs one method. Inputs that want the same steps go together, so no row depends on which others are asked."""
     batch = replace(batch, plan=steps[0].task.plan)
+    method = steps[0].method
     wanted = np.stack([_may_gain(batch, step, kept[step.cell]) for step in steps], 1)
     patterns = [pattern for pattern in np.unique(wanted, axis=0) if pattern.any()]
     groups = [np.flatnonzero((wanted == pattern).all(1)) for pattern in patterns]
     for inputs, stretch in zip(groups, progress.stretches(list(map(len, groups))), strict=True):
         own = [step for step, is_wanted in zip(steps, wanted[inputs[0]], strict=True) if is_wanted]
         part = batch if len(inputs) == len(batch) else batch.take(inputs)
+        tasks = [_after_trial(step) for step in own]
         with progress.part(*stretch):
-            answered = steps[0].method.answer(part, [_after_trial(step) for step in own])
+            answered = kept_findings(method.name, tasks, inputs, partial(method.answer, part, tasks))
         for step, findings in zip(own, answered, strict=True):
             for index, finding in zip(inputs.tolist(), findings, strict=True):
                 rivals = filter(None, [kept[step.cell][index], _as_best(finding, step)])

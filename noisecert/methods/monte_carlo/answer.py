@@ -1,11 +1,12 @@
 """Counts failures among fresh draws, and turns the counts into findings."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import replace
 
 import numpy as np
 
-from noisecert import progress
+from noisecert import progress, slices
+from noisecert.methods import timing
 from noisecert.methods.monte_carlo import draws, pilot_size
 from noisecert.proving.batch import Batch, UnloweredBatch
 from noisecert.proving.finding import MORE_SAMPLES, TOO_ROUGH, Finding, Findings
@@ -15,6 +16,7 @@ from noisecert.sampling.binomial import failures_allowed, failures_to_refute, lo
 from noisecert.sampling.counting import Count, Trial, count_failures
 from noisecert.sampling.draws import PILOT, Stream
 from noisecert.sampling.pilot import Probe, critical_radii
+from noisecert.sampling.sampler import Sampler
 from noisecert.schemas.base import Mask
 from noisecert.schemas.results import Status
 from noisecert.search import round_digits
@@ -25,7 +27,7 @@ _BELOW_TIES = 0.995  # Recorded errors come in steps, so many rows may begin to 
 
 
 def answer(batch: Batch | UnloweredBatch, tasks: Sequence[Task]) -> Findings:
-    run = _Run(batch, batch.can_be_sampled(tasks[0]))
+    run = _Run(batch, batch.can_be_sampled(tasks[0]), timing.draw(tasks[0]))
     findings = run.radii(tasks) if tasks[0].epsilon is None else run.rates(tasks)
     return [
         [findings.get((number, index)) or batch.why_unclear(index) for index in range(len(batch))]
@@ -34,7 +36,8 @@ def answer(batch: Batch | UnloweredBatch, tasks: Sequence[Task]) -> Findings:
 
 
 class _Run:
-    def __init__(self, batch: Batch | UnloweredBatch, is_sampled: Mask) -> None:
+    def __init__(self, batch: Batch | UnloweredBatch, is_sampled: Mask, draw: timing.Time) -> None:
+        self._draw = draw
         self._batch = batch
         self._plan = batch.plan
         self._seed = batch.plan.options.seed
@@ -45,7 +48,7 @@ class _Run:
     def rates(self, tasks: Sequence[Task]) -> dict[_Place, Finding]:
         """Finds verdicts, or least failure probabilities."""
         trials = {(number, index): self._rate_trial(tasks[number], index) for number, index in self._places(tasks)}
-        counts = count_failures(self._sampler, set(trials.values()), Stream(self._seed, PILOT + 1))
+        counts = self._count(self._sampler, set(trials.values()), PILOT + 1)
         findings = {place: self._judge(tasks[place[0]].q, trial, counts[trial]) for place, trial in trials.items()}
         if self._batch.tested.lenient is not None:
             with progress.part(1, 1):
@@ -63,12 +66,12 @@ class _Run:
         if not doubted:
             return {}
         sampler = self._batch.lenient().sampler()
-        counts = count_failures(sampler, set(doubted.values()), Stream(self._seed, PILOT + 1))
+        with slices.within("lenient"):
+            counts = self._count(sampler, set(doubted.values()), PILOT + 1)
         corrected = {}
         for place, trial in doubted.items():
             found = findings[place]
-            is_rough = sampler.is_too_rough(trial.input, trial.epsilon)
-            sure = Count(0 if is_rough else counts[trial].failures - counts[trial].doubtful, counts[trial].samples)
+            sure = Count(counts[trial].failures - counts[trial].doubtful, counts[trial].samples)
             if found.status == "refuted":
                 corrected[place] = self._finding("refuted", sure) if sure.failures >= trial.enough else self._hidden()
             elif sure.failures == 0 and found.failures == found.samples:
@@ -90,7 +93,7 @@ class _Run:
             phase += 1
             with progress.part(*stages[phase]):
                 trials = {attempts[0] for attempts in queued.values()}
-                counts = count_failures(self._sampler, trials, Stream(self._seed, phase))
+                counts = self._count(self._sampler, trials, phase)
             for place, (trial, *later) in list(queued.items()):
                 if self._sampler.is_too_rough(trial.input, trial.epsilon):
                     findings[place] = TOO_ROUGH
@@ -105,6 +108,12 @@ class _Run:
             queued = {place: attempts for place, attempts in queued.items() if attempts}
         return findings
 
+    def _count(self, sampler: Sampler, trials: set[Trial], phase: int) -> dict[Trial, Count]:
+        return count_failures(sampler, trials, Stream(self._seed, phase), self._slice_length(trials))
+
+    def _slice_length(self, tests: Sized) -> int:
+        return slices.length_for(self._draw.shared + len(tests) * self._draw.each)
+
     def _unconfirmed(self, count: Count) -> Finding:
         reason = "fresh draws did not confirm the pilot's radius"
         if self._plan.options.noise.law.aftereffects:
@@ -118,7 +127,8 @@ class _Run:
     def _pilot(self, tasks: Sequence[Task]) -> dict[_Place, list[Trial]]:
         """Gives every confirmation that each row may need."""
         probes = {(number, index): self._probe(tasks[number], index) for number, index in self._places(tasks)}
-        found = critical_radii(self._sampler, set(probes.values()), self._seed, self._plan.max_epsilon)
+        asked = set(probes.values())
+        found = critical_radii(self._sampler, asked, self._seed, self._plan.max_epsilon, self._slice_length(asked))
         return {place: self._confirmations(tasks[place[0]], place[1], found[probe]) for place, probe in probes.items()}
 
     def _probe(self, task: Task, index: int) -> Probe:

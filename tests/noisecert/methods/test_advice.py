@@ -66,5 +66,5 @@ def test_more_samples_are_advised_only_below_the_limit(samples, advice, monkeypa
     from noisecert.sampling.counting import Count
 
     at_q = Count(samples // 4, samples)
-    monkeypatch.setattr(answer, "count_failures", lambda _, trials, __: dict.fromkeys(trials, at_q))
+    monkeypatch.setattr(answer, "count_failures", lambda _, trials, *__: dict.fromkeys(trials, at_q))
     assert reason(methods="monte-carlo", q=0.25, epsilon=2, samples=samples).endswith(f"try {advice} epsilon")

@@ -29,7 +29,7 @@ def confirmations(monkeypatch):
     """Every confirmation fails, so that a search makes all that it ever may. These are their trials and phases."""
     made = []
 
-    def refuse(sampler, trials, stream):
+    def refuse(sampler, trials, stream, slice_length):
         made.extend((trial, stream.phase) for trial in trials)
         return {trial: Count(trial.enough, trial.samples) for trial in trials}
 
@@ -58,7 +58,7 @@ def test_the_second_attempt_learns_nothing_from_the_draws_of_the_first(confirmat
     narrowly_refused = [trial for trial, _ in confirmations]
     widely_refused = []
 
-    def refuse_at_once(sampler, trials, stream):
+    def refuse_at_once(sampler, trials, stream, slice_length):
         widely_refused.extend(trials)
         return {trial: Count(trial.enough, trial.enough) for trial in trials}
 
@@ -78,7 +78,7 @@ def test_one_failure_too_many_does_not_certify(monkeypatch):
     allowed = max(k for k in range(200) if binom.cdf(k, 10_000, 0.01) <= 1e-3)
     for failures, status in [(allowed, "certified"), (allowed + 1, "unknown")]:
         count = Count(failures, 10_000)
-        monkeypatch.setattr(monte_carlo, "count_failures", lambda _, trials, __, c=count: dict.fromkeys(trials, c))
+        monkeypatch.setattr(monte_carlo, "count_failures", lambda _, trials, *__, c=count: dict.fromkeys(trials, c))
         assert ask(linear(1), q=0.01, epsilon=1)[0].status == status
 
 
