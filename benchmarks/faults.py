@@ -16,7 +16,7 @@ import noisecert
 from benchmarks.common import print_table
 from benchmarks.served import WORDS, Served
 from noisecert.example import example_inputs
-from noisecert.schemas.job import AnyJob, TrainJob
+from noisecert.schemas.job import AnyJob, Job, TrainJob
 
 _UNDER_WAY, _PATIENCE = 4, 180
 _QS = np.geomspace(1e-9, 0.1, 100).tolist()  # so many rows that a job has several chunks
@@ -25,6 +25,16 @@ _KINDS: list[dict[str, Any]] = [
     {"methods": ["proven", "i-proven"], "q": _QS, "epsilon": 0.1},
     {"methods": "monte-carlo", "epsilon": 0.6, "samples": 10_000, "noise": {"clip": [0, 1]}},
 ]
+_SLOW_KINDS: list[dict[str, Any]] = [
+    {"methods": ["crown", "monte-carlo"], "epsilon": 0.9, "samples": 3_000_000},
+    {"methods": "monte-carlo", "epsilon": 0.95, "q": 1e-5, "samples": 3_000_000},
+    {"methods": "best", "q": 1e-5},
+    {"scope": "dataset", "epsilon": 0.5, "samples": 1_500_000},
+    {"methods": ["sharp", "far-tail"], "q": 1e-9, "noise": "gaussian", "max_seconds": 6},
+    {"methods": "branch", "q": 1e-6, "noise": {"scale": [0] * 400 + [1] * 3 + [0] * 381}, "max_seconds": 3},
+    {"methods": "rare-event", "epsilon": 0.7},
+]
+"""Each of these has one input, and takes several slices or steps."""
 _TRAINING: dict[str, Any] = {"hidden": [16], "epochs": 4, "batch_size": 4, "epsilon": 0.1, "classes": 10}
 
 
@@ -40,6 +50,8 @@ def submit(client: noisecert.Client, number: int) -> AnyJob:
     if number % 10 == 3:
         return client.train(client.upload_inputs(example_inputs()), seed=number, **_TRAINING)
     x = np.roll(noisecert.load_inputs(example_inputs()).x, number, 0)[:12]
+    if number % 10 == 9:
+        return client.submit("example", x[:1], seed=number, **_SLOW_KINDS[number // 10 % len(_SLOW_KINDS)])
     return client.submit("example", x, seed=number, **_KINDS[number % len(_KINDS)])
 
 
@@ -47,6 +59,8 @@ def result_of(client: noisecert.Client, job: AnyJob) -> object:
     """A trained model's id is a hash of its weights."""
     if isinstance(done := client.wait(job, timeout=_PATIENCE), TrainJob):
         return done.model, [epoch.loss for epoch in done.history]
+    if isinstance(done, Job) and done.overall:
+        return done.overall
     return [row.model_dump(exclude={"seconds"}) for row in client.rows(done)]
 
 

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from noisecert import progress
@@ -128,7 +129,7 @@ def in_order(
         name = slice_name(scope.name, wanted)
         while (entry := ledger.find(name)) is None:
             if (number := ledger.claim(scope.name, wanted, count) if is_shared else wanted) is not None:
-                scope.record.compute(slice_name(scope.name, number), lambda: work(piece(number)))  # noqa: B023
+                scope.record.compute(slice_name(scope.name, number), partial(work, piece(number)))
         return from_json(scope.record.read(name, entry))
 
     def results() -> Iterator[tuple[range, _Result]]:
@@ -140,6 +141,11 @@ def in_order(
     yield results()
     if scope and is_shared:
         scope.record.ledger.close(scope.name)
+
+
+def as_stored(value: Any) -> Any:
+    """Is the `from_json` of results that are plain lists and numbers."""
+    return value
 
 
 def slice_name(series: str, number: int) -> str:

@@ -30,9 +30,10 @@ def _is_long(item):
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
+    """Its worker has one process, so an endless job holds up the others for 15 seconds."""
     from tests.support.server import Server
 
-    with Server(tmp_path_factory.mktemp("server")) as running:
+    with Server(tmp_path_factory.mktemp("server"), worker_processes=1) as running:
         yield running
 
 

@@ -53,7 +53,7 @@ def critical_radii(
             for probe in ordered
         ]
 
-    tops = slices.once((ordered, seed, ceiling), scout, list)
+    tops = slices.once((ordered, seed, ceiling), scout, slices.as_stored)
     smallest = {probe: [top] * probe.wanted for probe, top in zip(ordered, tops, strict=True)}
     start = 0
     stop = _SCOUTS
@@ -91,7 +91,7 @@ def _after_round(sampler: Sampler, stream: Stream, draws: range, before: _Radii,
         return [list((Counter(found[probe].tolist()) - Counter(old)).elements()) for probe, old in before.items()]
 
     smallest = dict(before)
-    with slices.in_order((before, stream.seed), draws, slice_length, new_radii, list) as found:
+    with slices.in_order((before, stream.seed), draws, slice_length, new_radii, slices.as_stored) as found:
         for _, radii in found:
             for probe, new in zip(before, radii, strict=True):
                 smallest[probe] = sorted(smallest[probe] + new)[: probe.wanted]

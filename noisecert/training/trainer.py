@@ -1,14 +1,13 @@
 """One epoch of training at a time. An epoch depends on the plan, the data and the last checkpoint alone."""
 
 import math
-import time
 from io import BytesIO
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from noisecert import progress
+from noisecert import progress, slices
 from noisecert.errors import DivergedError, UnavailableError
 from noisecert.network.adam import Adam
 from noisecert.network.memory import memory_budget, within_memory
@@ -55,7 +54,8 @@ class Trainer:
         return content.getvalue()
 
     def run_epoch(self, epoch: int) -> Epoch:
-        began, options = time.perf_counter(), self.plan.options
+        began = slices.clock()
+        options = self.plan.options
         seed = int(np.random.SeedSequence([options.seed, epoch]).generate_state(1)[0])
         generator, total = torch.Generator().manual_seed(seed), 0.0
         batches = torch.randperm(len(self._x), generator=generator).split(options.batch_size)
@@ -74,7 +74,7 @@ class Trainer:
             loss=total / len(self._x),
             clean_accuracy=clean,
             certified_accuracy=certified,
-            seconds=time.perf_counter() - began,
+            seconds=max(0.0, slices.clock() - began),
             training_inputs=len(self._x),
             validation_inputs=len(self._validation[0]) if self._validation else 0,
             measured_inputs=len(self._measured[0]),

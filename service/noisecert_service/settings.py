@@ -34,6 +34,7 @@ class Settings(BaseSettings):
     read_seconds: PositiveFloat = 120
     read_memory_bytes: PositiveInt = 16 * 2**30
     allow_torchscript: bool = False
+    worker_processes: int = Field(3, ge=1, le=16)
     lease_seconds: float = Field(15, ge=3)
     api_keys: SecretStr | None = None
     allowed_hosts: str = ""

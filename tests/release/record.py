@@ -14,8 +14,8 @@ import numpy as np
 import noisecert
 from noisecert_service.settings import Settings
 from noisecert_service.store import Store
-from noisecert_workers.child import Child
 from noisecert_workers.drain import Drain
+from noisecert_workers.lanes import Lanes
 from noisecert_workers.worker import Worker
 from tests.release.checkout import run_with_release
 from tests.release.names import names
@@ -54,11 +54,14 @@ def dump(redis, folder):
 def record_server(server):
     """The server has no worker. One is run here, a task at a time, so that jobs can be left half done."""
     settings, http = Settings(redis_url=server.redis_url, data_dir=server.folder, device="cpu"), server.http
-    store, child, drain, requests, paths = Store(settings), Child(settings), Drain(1), {}, {}
+    store, drain, requests, paths = Store(settings), Drain(1), {}, {}
+    lanes = Lanes(settings, store, drain)
 
     def work(tasks):
         for _ in range(tasks):
-            Worker(store, child, drain).work(max_jobs=1, logging_level="WARNING")
+            Worker(store, lanes, drain).work(max_jobs=1, logging_level="WARNING")
+            while lanes.held:
+                lanes.wait(0.1)
 
     def start(name, route, **request):
         requests[name] = {"url": route, "json": request, "headers": {"Idempotency-Key": f"release {name}"}}
@@ -88,7 +91,7 @@ def record_server(server):
     work(3 + 2)
     after = {name: job for name, job in answers().items() if name in ("training", "unfinished")}
     assert [job["status"] for job in after.values()] == ["succeeded"] * 2
-    child.stop()
+    lanes.stop()
     return {**stored, "paths": paths, "requests": requests, "before": before, "after": after, "csv": csv}
 
 

@@ -3,6 +3,7 @@
 import subprocess
 from contextlib import suppress
 from io import BytesIO
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -74,8 +75,10 @@ class Played:
         tasks = [Task.model_validate(decode(each)) for each in self.store.redis.hvals("noisecert:tasks")]
         return sorted((task for task in tasks if task.subject == self.id), key=lambda task: task.chunk)
 
-    def finish(self, chunk, keep_alive=lambda: None):
-        self.store.chunks.finish(self.tasks[chunk], self.plan, self.done[chunk], 1, keep_alive)
+    def finish(self, chunk, while_summing=lambda: None):
+        read = self.store.rows.chunk
+        with patch.object(self.store.rows, "chunk", lambda *place: (while_summing(), read(*place))[1]):
+            self.store.chunks.finish(self.tasks[chunk], self.plan, self.done[chunk], 1)
 
     @property
     def job(self):
@@ -92,8 +95,8 @@ def test_each_chunk_counts_once_and_another_worker_ends_a_job_whose_last_one_die
     played.finish(1)
     played.finish(1)
     assert (played.job.progress.done, played.owed()) == (2, played.tasks[:1])
-    with monkeypatch.context() as patch:
-        patch.setattr("noisecert_service.store.chunks._totals", die)
+    with monkeypatch.context() as patched:
+        patched.setattr("noisecert_service.store.chunks._totals", die)
         for _ in range(2):
             with pytest.raises(KilledError):
                 played.finish(0)
@@ -102,7 +105,7 @@ def test_each_chunk_counts_once_and_another_worker_ends_a_job_whose_last_one_die
     store.tasks.retry(played.tasks[0])
     (again,) = played.owed()
     assert store.chunks.begin(again, "cpu") is None
-    store.chunks.conclude(again, lambda: None)
+    store.chunks.conclude(again)
     expected = noisecert.certify(MODEL, X, device="cpu", **fields)
     job = played.job
     assert (job.status, job.progress.done, played.owed()) == ("succeeded", 4, [])

@@ -29,7 +29,7 @@ def test_a_read_that_takes_too_long_is_stopped_and_the_worker_goes_on(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="MAP_POPULATE is Linux's own")
 def test_only_the_memory_taken_since_the_read_began_counts():
-    is_wanted = ReadingLimits(seconds=60, memory_bytes=2**26).watch(os.getpid(), lambda: True)
+    is_wanted = ReadingLimits(seconds=60, memory_bytes=2**26).watch(os.getpid(), lambda: True, lambda: 0)
     assert is_wanted()
     # New pages: malloc could hand back ones that an earlier test left resident.
     taken = mmap.mmap(-1, 2**27, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from noisecert.schemas.model import ModelDescription, StoredModel
 from noisecert.schemas.training import Epoch
+from noisecert.slices import Entry
 from noisecert_service.store.job_definitions import JobDefinition, TrainingDefinition
 
 
@@ -54,3 +55,12 @@ class EpochDone(NamedTuple):
 
 
 Call = ReadModel | CertifyChunk | BoundChunk | TrainEpoch
+
+
+class Order(NamedTuple):
+    """A call as it is sent to the child."""
+
+    call: Call
+    owner: str
+    known: dict[str, Entry]
+    """The results that are already stored of the call's slices."""

@@ -2,18 +2,25 @@
 
 import multiprocessing
 import signal
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.process import BaseProcess
 from typing import Any, cast
 
 from noisecert.errors import NoisecertError, UnavailableError, UnusableDeviceError
 from noisecert_service.settings import Settings
-from noisecert_workers.calls import Call, ReadModel
+from noisecert_service.store.slices import Claimed
+from noisecert_workers.calls import Order, ReadModel
+from noisecert_workers.ledger import Save
 from noisecert_workers.reading_limits import ReadingLimits
 from noisecert_workers.serving import BrokenChildError, Gauges, serve
 
 _CHECK_SECONDS = 0.1
 _GIVING_UP_SECONDS = 0.5
+_LONGEST_GAP_SECONDS = 1.5
+
+Keeper = Callable[[Save], Claimed | None]
 
 
 class ChildDiedError(Exception):
@@ -21,7 +28,7 @@ class ChildDiedError(Exception):
 
 
 class DeviceLostError(UnavailableError):
-    """A new child could not start, so this worker can do no more."""
+    """A new child could not start, so its lane can do no more."""
 
 
 class AbandonedError(Exception):
@@ -30,30 +37,45 @@ class AbandonedError(Exception):
 
 class Child:
     def __init__(self, settings: Settings) -> None:
+        """The process starts with the first call, unless `start` comes before it."""
         self._settings = settings
+        self._context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
+        self._process: BaseProcess | None = None
+        self._is_ready = False
+        self.gauges = self._context.RawValue(Gauges)  # without a lock, which a killed child could leave held
         self.failure: str | None = None
         """Why a new child could not start."""
-        self._start()
+        self.seconds = 0.0
+        """How long it has computed, without the time in which it started, rested or was frozen."""
+
+    @property
+    def is_starting(self) -> bool:
+        return self._process is not None and not self._is_ready
+
+    def start(self) -> str:
+        """Gives the name of the device, once the child is ready."""
+        self._replace()
         try:
-            self.device: str = self._receive(lambda: True)
+            device: str = self._receive(lambda: True)
         except ChildDiedError as error:
             raise UnusableDeviceError(f"{error} while it was starting") from None
         self._is_ready = True
+        return device
 
-    def ask(self, call: Call, is_wanted: Callable[[], bool]) -> Any:
-        """`is_wanted` is called several times a second while the child works."""
+    def ask(self, order: Order, is_wanted: Callable[[], bool], keep: Keeper) -> Any:
+        """`is_wanted` is called several times a second while the child works. `keep` answers the child's ledger."""
         self.gauges.fraction_done = 0
         self.gauges.is_unwanted = False
-        if not self._process.is_alive():
+        if not (self._process and self._process.is_alive()):
             self._replace()
         try:
             if not self._is_ready:
                 self._await_start(is_wanted)
-            if isinstance(call, ReadModel):
+            if isinstance(order.call, ReadModel):
                 limits = ReadingLimits(self._settings.read_seconds, self._settings.read_memory_bytes)
-                is_wanted = limits.watch(cast(int, self._process.pid), is_wanted)
-            self._pipe.send(call)
-            return self._receive(is_wanted)
+                is_wanted = limits.watch(cast(int, self._started.pid), is_wanted, lambda: self.seconds)
+            self._pipe.send(order)
+            answer = self._receive(is_wanted, keep)
         except BrokenChildError:
             self._replace()
             raise
@@ -65,20 +87,27 @@ class Child:
             if isinstance(error, ConnectionError):
                 raise ChildDiedError("the compute process ended") from None
             raise
+        if answer is None:  # `keep` ended the call.
+            raise AbandonedError
+        return answer
+
+    def set_paused(self, is_paused: bool) -> None:
+        self.gauges.is_paused = is_paused
 
     def stop(self) -> None:
-        self._process.kill()
-        self._process.join()
-        self._pipe.close()
+        if self._process:
+            self._process.kill()
+            self._process.join()
+            self._pipe.close()
+        self._process = None
+        self.failure = None
+        self.gauges.is_resting = False
+        self.gauges.memory_used = 0
 
-    def _start(self) -> None:
-        context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
-        self._pipe, theirs = context.Pipe()
-        self.gauges = context.RawValue(Gauges)  # without a lock, which a killed child could leave held
-        self._process = context.Process(target=serve, args=(theirs, self.gauges, self._settings), daemon=True)
-        self._process.start()
-        self._is_ready = False
-        theirs.close()
+    @property
+    def _started(self) -> BaseProcess:
+        assert self._process is not None
+        return self._process
 
     def _await_start(self, is_wanted: Callable[[], bool]) -> None:
         try:
@@ -94,27 +123,51 @@ class Child:
             return True  # it is still starting, and has no call
         self.gauges.is_unwanted = True
         with suppress(EOFError, OSError):
-            if self._pipe.poll(_GIVING_UP_SECONDS):
-                self._pipe.recv()
-                return True
+            while self._pipe.poll(_GIVING_UP_SECONDS):
+                if not isinstance(self._pipe.recv(), Save):
+                    return True
+                self._pipe.send(None)
         return False
 
     def _replace(self) -> None:
         self.stop()
-        self._start()
+        self._is_ready = False
+        self._pipe, theirs = self._context.Pipe()
+        self._process = self._context.Process(target=serve, args=(theirs, self.gauges, self._settings), daemon=True)
+        self._process.start()
+        theirs.close()
 
-    def _receive(self, is_wanted: Callable[[], bool]) -> Any:
-        while not self._pipe.poll(_CHECK_SECONDS):
-            if not is_wanted():
-                raise AbandonedError
+    def _receive(self, is_wanted: Callable[[], bool], keep: Keeper = lambda _: None) -> Any:
+        checked_at = time.monotonic()
+        while True:
+            has_message = self._pipe.poll(max(0, checked_at + _CHECK_SECONDS - time.monotonic()))
+            if has_message and not isinstance(message := self._message(), Save):
+                self._count_time(checked_at)
+                if isinstance(message, NoisecertError):
+                    raise message
+                return message
+            if has_message:
+                self._pipe.send(keep(message))
+            if time.monotonic() >= checked_at + _CHECK_SECONDS:
+                checked_at = self._count_time(checked_at)
+                if not is_wanted():
+                    raise AbandonedError
+
+    def _message(self) -> Any:
         try:
-            answer = self._pipe.recv()
+            return self._pipe.recv()
         except (EOFError, OSError):
-            self._process.join(5)
-            raise ChildDiedError(f"the compute process {_describe_exit(self._process.exitcode)}") from None
-        if isinstance(answer, NoisecertError):
-            raise answer
-        return answer
+            self._started.join(5)
+            raise ChildDiedError(f"the compute process {_describe_exit(self._started.exitcode)}") from None
+
+    def _count_time(self, since: float) -> float:
+        """Adds the time since the last check, and gives the present. A long gap means that the worker was frozen."""
+        now = time.monotonic()
+        if now - since > _LONGEST_GAP_SECONDS:
+            self.gauges.frozen_seconds += now - since
+        elif self._is_ready and not self.gauges.is_resting:
+            self.seconds += now - since
+        return now
 
 
 def _describe_exit(code: int | None) -> str:

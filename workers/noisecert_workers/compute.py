@@ -39,7 +39,7 @@ class Computer:
         self._files = BlobFiles(settings.blob_root)
         self._allow_torchscript = settings.allow_torchscript
         self._max_upload_bytes = min(settings.max_upload_bytes, MAX_FILE_BYTES)
-        self._models: OrderedDict[str, Model] = OrderedDict()
+        self._models: OrderedDict[tuple[str, str], Model] = OrderedDict()
         self._training: tuple[TrainingDefinition, Trainer] | None = None
 
     @property
@@ -54,13 +54,13 @@ class Computer:
             return torch.cuda.memory_reserved(self._device), torch.cuda.get_device_properties(self._device).total_memory
         return psutil.Process().memory_info().rss, psutil.virtual_memory().total
 
-    def answer(self, call: Call) -> object:
+    def answer(self, call: Call, owner: str) -> object:
         if isinstance(call, ReadModel):
-            return self._read(call.model)
+            return self._read(call.model, owner)
         if isinstance(call, TrainEpoch):
             return self._train(call)
         stored = call.definition.model
-        model = self._load(stored)
+        model = self._load(stored, owner)
         if stored.obstacles and stored.cost:  # The job was planned for sampling, even if this version can bound it.
             model = model.only_sampled(stored.obstacles, stored.cost)
         plan = call.definition.plan
@@ -82,9 +82,9 @@ class Computer:
         np.savez_compressed(arrays, **bounds.arrays())
         return ChunkDone(bounds.results, arrays.getvalue())
 
-    def _read(self, stored: StoredModel) -> ModelDescription | OpenShape:
+    def _read(self, stored: StoredModel, owner: str) -> ModelDescription | OpenShape:
         try:
-            return self._load(stored, self._max_upload_bytes).description
+            return self._load(stored, owner, self._max_upload_bytes).description
         except OpenShapeError as error:
             return error.shape
 
@@ -110,15 +110,14 @@ class Computer:
             description.notes.append(warning)
         return EpochDone(figures, content, description, warning)
 
-    def _load(self, stored: StoredModel, most_bytes: int = MAX_FILE_BYTES) -> Model:
+    def _load(self, stored: StoredModel, owner: str, most_bytes: int = MAX_FILE_BYTES) -> Model:
         """The server's own limit is for new uploads, so that lowering it breaks no stored model."""
-        if stored.id not in self._models:
+        name = owner, stored.id  # A quick answer would tell one key that another has the same model.
+        if name not in self._models:
             content = self._files.read(stored.sha256, MODEL)
             data = {name: self._files.read(sha256, MODEL) for name, sha256 in stored.data_sha256.items()}
-            self._models[stored.id] = Model(
-                content, stored.options, data, self._allow_torchscript, most_bytes=most_bytes
-            )
-        self._models.move_to_end(stored.id)
+            self._models[name] = Model(content, stored.options, data, self._allow_torchscript, most_bytes=most_bytes)
+        self._models.move_to_end(name)
         if len(self._models) > _MODELS_KEPT:
             self._models.popitem(last=False)
-        return self._models[stored.id]
+        return self._models[name]

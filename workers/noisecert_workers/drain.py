@@ -6,7 +6,7 @@ import time
 
 
 class Drain:
-    """After SIGINT or SIGTERM no task is begun, and the one in hand has a while to end. One more signal ends that."""
+    """After SIGINT or SIGTERM no task is begun, and those in hand have a while to end. One more signal ends that."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds, self._deadline = seconds, math.inf

@@ -1,6 +1,5 @@
 """The time and memory that the compute child may spend on reading a model."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,13 +15,13 @@ class ReadingLimits:
     seconds: float
     memory_bytes: int
 
-    def watch(self, pid: int, is_wanted: Callable[[], bool]) -> Callable[[], bool]:
+    def watch(self, pid: int, is_wanted: Callable[[], bool], clock: Callable[[], float]) -> Callable[[], bool]:
         """Wraps `is_wanted`, so that it raises once the process has spent more than these limits from now on."""
-        began = time.monotonic()
+        began = clock()
         before = _resident_bytes(pid)
 
         def check() -> bool:
-            if time.monotonic() - began > self.seconds:
+            if clock() - began > self.seconds:
                 raise ReadingLimitError(f"reading it took longer than this server's limit of {self.seconds:g} seconds")
             if _resident_bytes(pid) - before > self.memory_bytes:
                 raise ReadingLimitError(

@@ -14,11 +14,14 @@ from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from noisecert import progress
+from noisecert import progress, slices
 from noisecert.errors import NoisecertError
 from noisecert_service.logs import start_logging
 from noisecert_service.settings import Settings
+from noisecert_workers.calls import Order
+from noisecert_workers.ledger import PipeLedger, Unwanted
 
+_REST_SECONDS = 0.02
 _log = logging.getLogger(__name__)
 
 
@@ -28,13 +31,13 @@ class Gauges(Structure):
     _fields_ = (
         ("fraction_done", c_double),
         ("is_unwanted", c_bool),
+        ("is_paused", c_bool),  # The worker sets this, and the child then rests at its next step.
+        ("is_resting", c_bool),
+        ("rested_seconds", c_double),
+        ("frozen_seconds", c_double),  # The worker found that this much time had passed it by.
         ("memory_used", c_int64),
         ("memory_total", c_int64),
     )
-
-
-class _Unwanted(BaseException):
-    """Raised inside a computation to end it, once the worker no longer wants its answer."""
 
 
 def serve(pipe: Connection, gauges: Gauges, settings: Settings) -> None:
@@ -60,22 +63,34 @@ def serve(pipe: Connection, gauges: Gauges, settings: Settings) -> None:
     pipe.send(computer.device_name)
     while True:
         try:
-            call = pipe.recv()
+            order: Order = pipe.recv()
         except EOFError:
             return
-        pipe.send(_answer(partial(computer.answer, call), gauges))
+        ledger = PipeLedger(pipe, order.known, partial(_computing_clock, gauges))
+        with slices.recorded_in(ledger), progress.listening(partial(_between_steps, gauges)):
+            answer = _answer(partial(computer.answer, order.call, order.owner))
+        pipe.send(answer)
 
 
-def _answer(compute: Callable[[], object], gauges: Gauges) -> object:
-    def note(fraction: float) -> None:
-        gauges.fraction_done = fraction
-        if gauges.is_unwanted:
-            raise _Unwanted
+def _between_steps(gauges: Gauges, fraction: float) -> None:
+    gauges.fraction_done = fraction
+    while gauges.is_paused and not gauges.is_unwanted:
+        gauges.is_resting = True
+        time.sleep(_REST_SECONDS)
+        gauges.rested_seconds += _REST_SECONDS
+    gauges.is_resting = False
+    if gauges.is_unwanted:
+        raise Unwanted
 
+
+def _computing_clock(gauges: Gauges) -> float:
+    return float(time.perf_counter() - gauges.rested_seconds - gauges.frozen_seconds)
+
+
+def _answer(compute: Callable[[], object]) -> object:
     try:
-        with progress.listening(note):
-            return compute()
-    except _Unwanted:
+        return compute()
+    except Unwanted:
         return None
     except NoisecertError as error:
         return error

@@ -1,4 +1,4 @@
-"""The RQ worker. It does not fork, so its child keeps the device, and it stays audible during a long task."""
+"""The RQ worker. It does not fork, so its children keep the device, and it stays audible while they compute."""
 
 import logging
 import os
@@ -6,13 +6,11 @@ import socket
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
 from typing import cast
 
 from redis import RedisError
 from rq import Queue, SimpleWorker
 from rq.exceptions import DequeueTimeout
-from rq.executions import Execution
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
@@ -22,9 +20,12 @@ from noisecert.version import __version__
 from noisecert_service.settings import Settings
 from noisecert_service.store import Store
 from noisecert_service.store.records import NewerFormatError, check_format
-from noisecert_workers.child import Child
+from noisecert_service.store.tasks import Task
 from noisecert_workers.drain import Drain
-from noisecert_workers.tasks import Runner, retry_or_fail, runner_for
+from noisecert_workers.lanes import Lanes
+from noisecert_workers.runner import retry_or_fail
+from noisecert_workers.scheduler import Scheduler
+from noisecert_workers.tasks import start_task
 
 _PULSE_SECONDS = 1
 _LISTENING_SECONDS = 0.25
@@ -34,35 +35,46 @@ _log = logging.getLogger(__name__)
 
 
 class Worker(SimpleWorker):
-    """`work` returns when the worker is to stop, or Redis has gone."""
+    """`work` returns when the worker is to stop, or Redis has gone. The lanes go on with their tasks meanwhile."""
 
-    def __init__(self, store: Store, child: Child, drain: Drain) -> None:
+    def __init__(self, store: Store, lanes: Lanes, drain: Drain) -> None:
         queues = list(store.tasks.queues.values())
         super().__init__(queues, connection=store.redis, serializer=JSONSerializer, log_job_description=False)
         self._store = store
-        self._child = child
+        self._lanes = lanes
         self._drain = drain
+        self._scheduler = Scheduler(store, lanes)
         self._last_pulse = -float("inf")
+        start_task.set(self._start)
 
     def dequeue_job_and_maintain_ttl(
         self, timeout: int | None, max_idle_time: int | None = None
     ) -> tuple[Job, Queue] | None:
         with suppress(RedisError, NewerFormatError):
-            while not self._drain.has_begun and not self._child.failure:
-                self._pulse(None)
-                with suppress(DequeueTimeout):
-                    seconds = cast(int, _LISTENING_SECONDS)
-                    return Queue.dequeue_any(self.queues, seconds, self.connection, serializer=JSONSerializer)
+            while _is_needed(self._lanes, self._drain):
+                self._pulse()
+                if taken := self._next():
+                    return taken
         return None
 
-    def perform_job(self, job: Job, queue: Queue, execution: Execution) -> bool:
-        def keep_alive() -> None:
-            if self._pulse(job.id):
-                self.maintain_heartbeats(job, execution)
+    def _next(self) -> tuple[Job, Queue] | None:
+        """Takes the task that is due, or waits a moment for a change."""
+        was_idle = not self._lanes.held
+        if task := self._scheduler.choose(takes_more=not self._drain.has_begun and self._lanes.usable > 0):
+            return self._store.tasks.take(task)
+        if not was_idle:
+            self._lanes.wait(_LISTENING_SECONDS if self._lanes.held else 0)
+            return None
+        with suppress(DequeueTimeout):
+            seconds = cast(int, _LISTENING_SECONDS)
+            return Queue.dequeue_any(self.queues, seconds, self.connection, serializer=JSONSerializer)
+        return None
 
-        self._store.tasks.renew(job.id)
-        runner_for.set(partial(Runner, self._store, self._child, self._drain, keep_alive))
-        return super().perform_job(job, queue, execution)
+    def _start(self, task: Task) -> None:
+        self._lanes.start(task)
+        self._scheduler.begin_turn(task)
+        self._store.tasks.renew(task.id)
+        self._store.turns.note(task)
 
     def subscribe(self) -> None:
         """RQ's commands are not used, and its thread for them would only complain while Redis is away."""
@@ -70,32 +82,38 @@ class Worker(SimpleWorker):
     def _install_signal_handlers(self) -> None:
         """RQ must not handle signals, since `Drain` does."""
 
-    def _pulse(self, task_id: str | None) -> bool:
-        """Once a second, announces this worker and takes back the tasks of dead ones. Gives whether it did so now."""
+    def _pulse(self) -> None:
+        """Once a second, announces this worker and takes back the tasks of dead ones."""
         if time.monotonic() - self._last_pulse < _PULSE_SECONDS:
-            return False
+            return
         self._last_pulse = time.monotonic()
         store = self._store
-        gauges = self._child.gauges
+        lanes = self._lanes
+        held = lanes.held
         check_format(store.redis)
         self.heartbeat()
-        if task_id:
-            store.tasks.renew(task_id)
+        store.tasks.renew(*(task.id for task in held.values()))
+        for lane, task in held.items():
+            if lane is lanes.running:
+                store.turns.note(task)
+            if task.kind == "help" and self._drain.has_begun:
+                lane.handover.is_asked = True
+        used, total = lanes.memory
         store.live_workers.announce(
             WorkerInfo(
                 name=_NAME,
                 host=socket.gethostname(),
-                device=self._child.device,
+                device=lanes.device,
                 version=__version__,
                 started_at=_STARTED_AT,
-                busy=task_id is not None,
-                memory_used_bytes=gauges.memory_used,
-                memory_total_bytes=gauges.memory_total,
+                busy=bool(held),
+                memory_used_bytes=used,
+                memory_total_bytes=total,
             )
         )
         for task in store.tasks.lost():
             retry_or_fail(store, task, "its worker stopped answering")
-        return True
+        lanes.stop_idle_children()
 
 
 def run_worker(settings: Settings) -> None:
@@ -106,25 +124,29 @@ def run_worker(settings: Settings) -> None:
         check_format(store.redis)
     except RedisError as error:
         raise UnavailableError(f"Redis is not answering at NOISECERT_REDIS_URL: {error}") from None
-    child = Child(settings)
-    _log.info("worker started", extra={"worker": _NAME, "device": child.device})
+    lanes = Lanes(settings, store, drain)
+    _log.info("worker started", extra={"worker": _NAME, "device": lanes.device})
     try:
-        while not drain.has_begun:
+        while _is_needed(lanes, drain):
             with suppress(RedisError):
-                Worker(store, child, drain).work(logging_level="WARNING")
-            if child.failure:
-                raise UnavailableError(child.failure)
-            _wait_for_redis(store, drain)
+                Worker(store, lanes, drain).work(logging_level="WARNING")
+            _wait_for_redis(store, lanes, drain)
+        if lanes.failure:
+            raise UnavailableError(lanes.failure)
     finally:
-        child.stop()
+        lanes.stop()
         with suppress(RedisError):
             store.live_workers.leave(_NAME)
 
 
-def _wait_for_redis(store: Store, drain: Drain) -> None:
-    if not drain.has_begun:
+def _is_needed(lanes: Lanes, drain: Drain) -> bool:
+    return bool(lanes.held) or not (drain.has_begun or lanes.failure)
+
+
+def _wait_for_redis(store: Store, lanes: Lanes, drain: Drain) -> None:
+    if _is_needed(lanes, drain):
         _log.warning("the worker waits for Redis")
-    while not drain.has_begun:
+    while _is_needed(lanes, drain):
         time.sleep(_LISTENING_SECONDS)
         with suppress(RedisError):
             return check_format(store.redis)

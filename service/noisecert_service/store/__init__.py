@@ -17,7 +17,9 @@ from noisecert_service.store.live_workers import LiveWorkers
 from noisecert_service.store.models import Models
 from noisecert_service.store.records import Space, key
 from noisecert_service.store.rows import Rows
+from noisecert_service.store.slices import Slices
 from noisecert_service.store.tasks import Tasks
+from noisecert_service.store.turns import Turns
 
 
 class Store:
@@ -29,6 +31,7 @@ class Store:
         self.redis = connect(settings.redis_url)
         self.blobs = Blobs(self.redis, BlobFiles(settings.blob_root))
         self.tasks = Tasks(self.redis, settings.lease_seconds)
+        self.turns = Turns(self.redis)
         self.live_workers = LiveWorkers(self.redis, settings.lease_seconds)
         self.job_statistics = JobStatistics(self.redis)
         self._open("")
@@ -50,5 +53,6 @@ class Store:
         self.datasets = Datasets(space, self.blobs)
         self.jobs = Jobs(space, self.blobs, self.tasks, self.job_statistics)
         self.rows = Rows(space, self.jobs)
-        self.chunks = Chunks(space, self.blobs, self.tasks, self.live_workers, self.jobs, self.rows)
+        self.slices = Slices(space, self.live_workers)
+        self.chunks = Chunks(space, self.blobs, self.tasks, self.live_workers, self.jobs, self.rows, self.slices)
         self.epochs = Epochs(space, self.blobs, self.tasks, self.jobs)

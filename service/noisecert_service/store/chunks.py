@@ -4,7 +4,7 @@ A job with both cheap and slow methods begins with a first pass, which leaves pr
 """
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from statistics import fmean
@@ -40,7 +40,8 @@ from noisecert_service.store.live_workers import LiveWorkers
 from noisecert_service.store.models import model_blobs
 from noisecert_service.store.records import Space
 from noisecert_service.store.rows import Rows
-from noisecert_service.store.tasks import Task, Tasks
+from noisecert_service.store.slices import Slices
+from noisecert_service.store.tasks import LONG_SECONDS, Task, Tasks
 
 
 class ChunkDone(NamedTuple):
@@ -54,7 +55,14 @@ class ChunkDone(NamedTuple):
 
 class Chunks:
     def __init__(
-        self, space: Space, blobs: Blobs, tasks: Tasks, live_workers: LiveWorkers, jobs: Jobs, rows: Rows
+        self,
+        space: Space,
+        blobs: Blobs,
+        tasks: Tasks,
+        live_workers: LiveWorkers,
+        jobs: Jobs,
+        rows: Rows,
+        slices: Slices,
     ) -> None:
         self._space = space
         self._blobs = blobs
@@ -62,6 +70,7 @@ class Chunks:
         self._live_workers = live_workers
         self._jobs = jobs
         self._rows = rows
+        self._slices = slices
 
     def start(
         self,
@@ -153,7 +162,7 @@ class Chunks:
 
         self._jobs.change(task.subject, store, task)
 
-    def finish(self, task: Task, plan: Plan, done: ChunkDone, seconds: float, keep_alive: Callable[[], None]) -> None:
+    def finish(self, task: Task, plan: Plan, done: ChunkDone, seconds: float) -> None:
         """Stores a chunk's final rows, and ends the job if they are its last. `seconds` have not been charged yet.
 
         The last chunk's task stays owed until the job has ended. So if its worker dies, another sums the job up.
@@ -184,9 +193,9 @@ class Chunks:
             self._queue_more(self._rows.count_chunks(job.id) + 1, state, transaction)
 
         self._jobs.change(task.subject, store)
-        self.conclude(task, keep_alive)
+        self.conclude(task)
 
-    def conclude(self, task: Task, keep_alive: Callable[[], None]) -> None:
+    def conclude(self, task: Task) -> None:
         """Removes a task that has nothing left to compute. If its job has all its chunks, the job succeeds with it.
 
         Stored rows never change, so they are summed up outside any transaction, and twice does no harm.
@@ -197,7 +206,7 @@ class Chunks:
         if state is None or not isinstance(definition, JobDefinition):
             self._tasks.drop(task)
             return
-        totals = _totals(state, definition.plan, self._all_rows(state, keep_alive))
+        totals = _totals(state, definition.plan, self._all_rows(state))
 
         def end(state: State, transaction: Pipeline) -> None:
             state.job = state.job.model_copy(update=totals)
@@ -206,8 +215,21 @@ class Chunks:
 
         self._jobs.change(task.subject, end, task)
 
+    def forget_slices_if_done(self, task: Task) -> None:
+        """Whoever leaves a chunk calls this, so the last one removes what a slower helper stored."""
+        state = self._jobs.find(task.subject)
+        if state is None or state.job.ended or self._has_rows(task):
+            self._slices.forget(task)
+
+    def _has_rows(self, task: Task) -> bool:
+        definition = self._jobs.definition(task.subject) if task.is_first_pass else None
+        if isinstance(definition, JobDefinition) and definition.first_pass:
+            start = definition.first_pass.chunk(task.chunk).start // definition.plan.chunk_size
+            return self._rows.has_provisional_chunk(task.subject, start)
+        return self._rows.has_chunk(task.subject, task.chunk)
+
     def _queue_more(self, finished: int, state: State, transaction: Pipeline) -> None:
-        """Queues enough chunks to keep every worker busy, and few enough that another job gets its turn."""
+        """Queues enough chunks to keep every worker busy, and few enough to keep the queue short."""
         first = state.first_pass if state.first_pass and not state.first_pass.is_over else None
         current = first or state
         wanted = min(current.chunks, (first.finished if first else finished) + max(1, self._live_workers.count()) + 1)
@@ -218,13 +240,13 @@ class Chunks:
                 chunk=current.queued,
                 owner=self._space.owner,
                 is_first_pass=first is not None,
+                is_long=current.pace is not None and current.pace.planned_seconds / current.chunks > LONG_SECONDS,
             )
             self._tasks.add(task, transaction)
             current.queued += 1
 
-    def _all_rows(self, state: State, keep_alive: Callable[[], None]) -> Iterator[Any]:
+    def _all_rows(self, state: State) -> Iterator[Any]:
         for chunk in range(state.chunks):
-            keep_alive()  # Millions of rows take longer than a lease.
             yield from self._rows.chunk(state.job, chunk)
 
 

@@ -15,7 +15,7 @@ from noisecert_service.store.job_definitions import TrainingDefinition
 from noisecert_service.store.job_state import State
 from noisecert_service.store.jobs import Jobs
 from noisecert_service.store.records import Space
-from noisecert_service.store.tasks import Task, Tasks
+from noisecert_service.store.tasks import LONG_SECONDS, Task, Tasks
 
 
 class Epochs:
@@ -95,5 +95,8 @@ class Epochs:
             self._jobs.discard(task.subject, sha256)
 
     def _queue_next(self, state: State, transaction: Pipeline) -> None:
-        task = Task(kind="train", subject=state.job.id, chunk=state.readable, owner=self._space.owner)
+        """An epoch counts as long until one has shown otherwise."""
+        history = state.job.history if isinstance(state.job, TrainJob) else []
+        is_long = not history or history[-1].seconds > LONG_SECONDS
+        task = Task(kind="train", subject=state.job.id, chunk=state.readable, owner=self._space.owner, is_long=is_long)
         self._tasks.add(task, transaction)

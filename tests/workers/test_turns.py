@@ -1,0 +1,139 @@
+"""Keys and jobs take turns, and workers share one input's draws."""
+
+import subprocess
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import psutil
+import pytest
+
+import noisecert
+from benchmarks.served import COMMAND, environment
+from noisecert.example import example_model
+from noisecert.slices import Entry
+from noisecert_service.settings import Settings
+from noisecert_service.store import Store
+from noisecert_service.store.tasks import Task
+from noisecert_workers.runner import retry_or_fail
+from noisecert_workers.scheduler import fits
+from tests.support import uploads
+from tests.support.server import ENDLESS, SMALL, eventually
+
+
+def task(owner, subject, kind="certify", **fields):
+    return Task(kind=kind, owner=owner, subject=subject, **fields)
+
+
+@pytest.fixture
+def store(keyed):
+    return Store(Settings(redis_url=keyed.redis_url, data_dir=keyed.folder))
+
+
+def test_keys_take_turns_and_so_do_the_jobs_of_one_key(store):
+    waiting = [task("many", f"job {number}") for number in range(3) for _ in range(2)]
+    waiting += [task("few", "helped", "help"), task("few", "trained", "train"), task("few", "new", "read")]
+    served = []
+    while waiting:
+        due = store.turns.in_order(waiting)[0].task
+        store.turns.note(due)
+        waiting.remove(due)
+        served.append(due.subject)
+    assert served == ["new", "job 0", "trained", "job 1", "job 2", "job 0", "job 1", "job 2", "helped"]
+
+
+@pytest.mark.parametrize(
+    ("new", "held", "expected"),
+    [
+        (task("b", "small"), [task("a", "1", is_long=True), task("a", "2")], True),
+        (task("a", "3"), [task("a", "1", is_long=True), task("a", "2")], False),
+        (task("b", "long", is_long=True), [task("a", "1", is_long=True)], True),
+        (task("a", "long", is_long=True), [task("a", "1", is_long=True)], False),
+        (task("", "long", is_long=True), [task("", "1", is_long=True)], True),
+        (task("c", "long", is_long=True), [task("a", "1"), task("b", "2")], False),
+        (task("a", "1"), [task("a", "1")], False),
+        (task("b", "2", "help"), [task("a", "1")], False),
+    ],
+)
+def test_a_lane_is_always_left_for_another_keys_short_task(new, held, expected):
+    assert fits(new, held, lanes=3) == expected
+
+
+def test_each_slice_is_handed_out_and_stored_once_and_a_lost_one_is_run_again(store):
+    chunk, slices = task("", "claimed"), store.slices
+    assert [slices.claim(chunk, "s", 0, 9).number for _ in range(5)] == [0, 1, 2, 3, 0]
+    for content in ("first", "second"):
+        slices.add(chunk, {"s/0": Entry(content, 1)})
+    assert slices.claim(chunk, "s", 0, 9)[:2] == ({"s/0": Entry("first", 1)}, None)
+    assert slices.claim(chunk, "s", 1, 9).number == 4
+    assert slices.claim(chunk, "s", 1, 5)[1:] == (1, 0, True)
+    slices.forget(chunk)
+
+
+def test_an_attempt_that_stored_slices_does_not_count(store, monkeypatch):
+    retried, chunk = [], task("", "retried", attempt=2)
+    monkeypatch.setattr(store.tasks, "add", lambda again, _: retried.append(again))
+    store.slices.add(chunk, {"s/0": Entry("[]", 1)})
+    retry_or_fail(store, chunk, "killed")
+    retry_or_fail(store, retried[0], "killed")
+    store.slices.forget(chunk)
+    assert [each.attempt for each in retried] == [2, 3]
+
+
+def test_a_long_job_gives_way_to_another_keys_new_model_and_goes_on(keyed):
+    with keyed.client("first-secret") as first, keyed.client("second-secret") as second:
+        long = first.submit("example", SMALL["inputs"], methods="monte-carlo", epsilon=0.1, samples=10**9)
+        before = eventually(lambda: first.job(long).fraction_done)
+        model = second.upload_model(uploads.chain(7))
+        small = second.wait(second.submit(model, np.zeros((1, *model.input_shape)), methods="ibp"), timeout=60)
+        assert (small.status, first.job(long).status) == ("succeeded", "running")
+        eventually(lambda: first.job(long).fraction_done > before)
+        first.delete(long)
+        second.delete(small)
+        keyed.http.delete(f"/models/{model.id}", headers={"Authorization": "Bearer second-secret"})
+
+
+@contextmanager
+def second_worker(server):
+    settings = {"redis_url": server.redis_url, "data_dir": server.folder, "lease_seconds": 3, "log_level": "error"}
+    process = subprocess.Popen([*COMMAND, "worker"], env=environment(**settings))
+    try:
+        eventually(lambda: len(server.http.get("/workers").json()["workers"]) == 2)
+        yield psutil.Process(process.pid)
+    finally:
+        process.kill()
+        process.wait()
+        eventually(lambda: len(server.http.get("/workers").json()["workers"]) == 1)
+
+
+def test_two_workers_share_one_inputs_draws_and_the_loss_of_one_changes_nothing(server, client, digits):
+    asked = {"methods": ["ibp", "monte-carlo"], "epsilon": 0.9, "samples": 2_500_000}
+    with second_worker(server) as worker, server.redis() as redis:
+        job = client.submit("example", digits[0][:1], **asked)
+        eventually(lambda: b'"help"' in b"".join(redis.hvals("noisecert:tasks")))
+        eventually(lambda: not redis.llen("rq:queue:noisecert-help"))
+        worker.kill()
+        rows = client.wait(job, timeout=120).results
+        eventually(lambda: not list(redis.scan_iter("*:slices:*")))
+    expected = noisecert.certify(example_model(), digits[0][:1], **asked).results
+    assert [row.model_dump(exclude={"seconds"}) for row in rows] == [
+        row.model_dump(exclude={"seconds"}) for row in expected
+    ]
+
+
+def test_the_time_in_which_a_worker_is_frozen_is_not_counted(server, http):
+    store = Store(Settings(redis_url=server.redis_url, data_dir=server.folder))
+    location = server.running(ENDLESS)
+    frozen = [server.one("worker"), server.one("child")]
+
+    def seconds():
+        return store.jobs.state(location.rsplit("/", 1)[1]).seconds
+
+    for process in frozen:
+        process.suspend()
+    before = seconds()
+    time.sleep(2.8)
+    for process in frozen:
+        process.resume()
+    assert eventually(lambda: seconds() - before) < 2.8
+    http.delete(location)
