@@ -21,6 +21,7 @@ def _from_json(stored: list[list[dict[str, Any]]]) -> Findings:
 
 
 def _finding(fields: dict[str, Any]) -> Finding:
-    point = fields["counterexample"]
-    fields = {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
-    return Finding(**fields | {"counterexample": point and Counterexample(**point)})
+    if point := fields["counterexample"]:
+        fields["counterexample"] = Counterexample(**point)
+    fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+    return Finding(**fields)

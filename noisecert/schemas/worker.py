@@ -13,7 +13,7 @@ class WorkerInfo(Record):
     started_at: datetime
     busy: bool
     memory_used_bytes: int
-    """On a card, what torch has reserved there. On a CPU, the compute process's resident memory (Linux only)."""
+    """On a card, what torch has reserved there. On a CPU, the compute processes' resident memory."""
     memory_total_bytes: int
 
 

@@ -15,7 +15,7 @@ import noisecert
 from noisecert_service.settings import Settings
 from noisecert_service.store import Store
 from noisecert_workers.drain import Drain
-from noisecert_workers.lanes import Lanes
+from noisecert_workers.slots import Slots
 from noisecert_workers.worker import Worker
 from tests.release.checkout import run_with_release
 from tests.release.names import names
@@ -55,13 +55,13 @@ def record_server(server):
     """The server has no worker. One is run here, a task at a time, so that jobs can be left half done."""
     settings, http = Settings(redis_url=server.redis_url, data_dir=server.folder, device="cpu"), server.http
     store, drain, requests, paths = Store(settings), Drain(1), {}, {}
-    lanes = Lanes(settings, store, drain)
+    slots = Slots(settings, store, drain)
 
     def work(tasks):
         for _ in range(tasks):
-            Worker(store, lanes, drain).work(max_jobs=1, logging_level="WARNING")
-            while lanes.held:
-                lanes.wait(0.1)
+            Worker(store, slots, drain).work(max_jobs=1, logging_level="WARNING")
+            while slots.held:
+                slots.wait(0.1)
 
     def start(name, route, **request):
         requests[name] = {"url": route, "json": request, "headers": {"Idempotency-Key": f"release {name}"}}
@@ -91,7 +91,7 @@ def record_server(server):
     work(3 + 2)
     after = {name: job for name, job in answers().items() if name in ("training", "unfinished")}
     assert [job["status"] for job in after.values()] == ["succeeded"] * 2
-    lanes.stop()
+    slots.stop()
     return {**stored, "paths": paths, "requests": requests, "before": before, "after": after, "csv": csv}
 
 

@@ -55,8 +55,8 @@ def test_keys_take_turns_and_so_do_the_jobs_of_one_key(store):
         (task("b", "2", "help"), [task("a", "1")], False),
     ],
 )
-def test_a_lane_is_always_left_for_another_keys_short_task(new, held, expected):
-    assert fits(new, held, lanes=3) == expected
+def test_a_slot_is_always_left_for_another_keys_short_task(new, held, expected):
+    assert fits(new, held, slots=3) == expected
 
 
 def test_each_slice_is_handed_out_and_stored_once_and_a_lost_one_is_run_again(store):
@@ -107,10 +107,10 @@ def second_worker(server):
 
 
 def test_two_workers_share_one_inputs_draws_and_the_loss_of_one_changes_nothing(server, client, digits):
-    asked = {"methods": ["ibp", "monte-carlo"], "epsilon": 0.9, "samples": 2_500_000}
+    asked = {"methods": ["ibp", "monte-carlo"], "epsilon": 0.9, "samples": 4_500_000}
     with second_worker(server) as worker, server.redis() as redis:
         job = client.submit("example", digits[0][:1], **asked)
-        eventually(lambda: b'"help"' in b"".join(redis.hvals("noisecert:tasks")))
+        eventually(lambda: b'"help"' in b"".join(redis.hvals("noisecert:tasks")), seconds=30)
         eventually(lambda: not redis.llen("rq:queue:noisecert-help"))
         worker.kill()
         rows = client.wait(job, timeout=120).results

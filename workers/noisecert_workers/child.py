@@ -28,7 +28,7 @@ class ChildDiedError(Exception):
 
 
 class DeviceLostError(UnavailableError):
-    """A new child could not start, so its lane can do no more."""
+    """A new child could not start, so its slot can do no more."""
 
 
 class AbandonedError(Exception):

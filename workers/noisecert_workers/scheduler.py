@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from noisecert_service.store import Store
 from noisecert_service.store.tasks import Task
-from noisecert_workers.lanes import Lane, Lanes
+from noisecert_workers.slots import Slot, Slots
 
 _TURN_SECONDS = 2.0
 _SHORT_TASK_SECONDS = 4.0  # A task that is expected to end soon may do so before it has to give way.
@@ -14,10 +14,10 @@ _SECONDS_BEFORE_HANDOVER = 15.0  # This much work repays finding one's place aga
 _HANDOVER_SECONDS = 3.0
 
 
-def fits(task: Task, held: Collection[Task], lanes: int) -> bool:
+def fits(task: Task, held: Collection[Task], slots: int) -> bool:
     """Whether a worker may take this task beside those that it holds.
 
-    The last lane is kept for short tasks. No key takes every lane, or more than one for long tasks.
+    The last slot is kept for short tasks. No key takes every slot, or more than one for long tasks.
     """
     if not held:
         return True
@@ -25,30 +25,30 @@ def fits(task: Task, held: Collection[Task], lanes: int) -> bool:
         return False
     own = [other for other in held if other.owner == task.owner] if task.owner else []
     if task.is_long:
-        return lanes - len(held) >= 2 and not any(other.is_long for other in own)
-    return lanes > len(held) and len(own) < max(2, lanes - 1)
+        return slots - len(held) >= 2 and not any(other.is_long for other in own)
+    return slots > len(held) and len(own) < max(2, slots - 1)
 
 
 class Scheduler:
-    def __init__(self, store: Store, lanes: Lanes) -> None:
+    def __init__(self, store: Store, slots: Slots) -> None:
         self._store = store
-        self._lanes = lanes
+        self._slots = slots
         self._turn_ends = 0.0
 
     def choose(self, takes_more: bool) -> Task | None:
         """Gives a waiting task that is to start now. If a task that is held is due first, it gets its turn."""
-        held = self._lanes.held
-        running = self._lanes.running if self._lanes.running in held else None
+        held = self._slots.held
+        running = self._slots.running if self._slots.running in held else None
         if running and running.child.is_starting:
             self.begin_turn(held[running])
         if running and time.monotonic() < self._turn_ends:
             return None
-        resting = {task.id: lane for lane, task in held.items() if lane is not running}
+        resting = {task.id: slot for slot, task in held.items() if slot is not running}
         waiting = self._store.tasks.waiting() if takes_more else []
-        for task, waited in self._store.turns.in_order([*(held[lane] for lane in resting.values()), *waiting]):
-            if lane := resting.get(task.id):
+        for task, waited in self._store.turns.in_order([*(held[slot] for slot in resting.values()), *waiting]):
+            if slot := resting.get(task.id):
                 self._store.turns.note(task)
-                self._lanes.give_turn(lane)
+                self._slots.give_turn(slot)
                 self.begin_turn(task)
                 return None
             if held and task.kind == "help":
@@ -60,7 +60,7 @@ class Scheduler:
                     return None
             elif running and waited < _NEGLECTED_SECONDS:
                 continue
-            if fits(task, held.values(), self._lanes.usable):
+            if fits(task, held.values(), self._slots.usable):
                 return task
             self._make_room(task, held)
         return None
@@ -69,13 +69,13 @@ class Scheduler:
         seconds = 0.0 if task.kind == "help" else _TURN_SECONDS if task.is_long else _SHORT_TASK_SECONDS
         self._turn_ends = time.monotonic() + seconds
 
-    def _make_room(self, task: Task, held: Mapping[Lane, Task]) -> None:
-        """Sends a task back to the queue, if it loses nothing there and its lane would serve this one."""
-        if any(lane.handover.is_asked for lane in held):
+    def _make_room(self, task: Task, held: Mapping[Slot, Task]) -> None:
+        """Sends a task back to the queue, if it loses nothing there and its slot would serve this one."""
+        if any(slot.handover.is_asked for slot in held):
             return
-        for lane, own in held.items():
+        for slot, own in held.items():
             others = [other for other in held.values() if other is not own]
-            may_leave = lane.handover.is_possible and lane.seconds >= _SECONDS_BEFORE_HANDOVER
-            if may_leave and not own.is_of_one_job(task) and fits(task, others, self._lanes.usable):
-                lane.handover.is_asked = True
+            may_leave = slot.handover.is_possible and slot.seconds >= _SECONDS_BEFORE_HANDOVER
+            if may_leave and not own.is_of_one_job(task) and fits(task, others, self._slots.usable):
+                slot.handover.is_asked = True
                 return

@@ -10,5 +10,5 @@ start_task: ContextVar[Callable[[Task], None]] = ContextVar("start_task")
 
 
 def run(fields: dict[str, Any]) -> None:
-    """Hands the task to one of the worker's lanes. From then on its lease keeps it from being lost, and not RQ."""
+    """Hands the task to one of the worker's slots. From then on its lease keeps it from being lost, and not RQ."""
     start_task.get()(Task.model_validate(fields))

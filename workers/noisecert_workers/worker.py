@@ -22,9 +22,9 @@ from noisecert_service.store import Store
 from noisecert_service.store.records import NewerFormatError, check_format
 from noisecert_service.store.tasks import Task
 from noisecert_workers.drain import Drain
-from noisecert_workers.lanes import Lanes
 from noisecert_workers.runner import retry_or_fail
 from noisecert_workers.scheduler import Scheduler
+from noisecert_workers.slots import Slots
 from noisecert_workers.tasks import start_task
 
 _PULSE_SECONDS = 1
@@ -35,15 +35,15 @@ _log = logging.getLogger(__name__)
 
 
 class Worker(SimpleWorker):
-    """`work` returns when the worker is to stop, or Redis has gone. The lanes go on with their tasks meanwhile."""
+    """`work` returns when the worker is to stop, or Redis has gone. The slots go on with their tasks meanwhile."""
 
-    def __init__(self, store: Store, lanes: Lanes, drain: Drain) -> None:
+    def __init__(self, store: Store, slots: Slots, drain: Drain) -> None:
         queues = list(store.tasks.queues.values())
         super().__init__(queues, connection=store.redis, serializer=JSONSerializer, log_job_description=False)
         self._store = store
-        self._lanes = lanes
+        self._slots = slots
         self._drain = drain
-        self._scheduler = Scheduler(store, lanes)
+        self._scheduler = Scheduler(store, slots)
         self._last_pulse = -float("inf")
         start_task.set(self._start)
 
@@ -51,7 +51,7 @@ class Worker(SimpleWorker):
         self, timeout: int | None, max_idle_time: int | None = None
     ) -> tuple[Job, Queue] | None:
         with suppress(RedisError, NewerFormatError):
-            while _is_needed(self._lanes, self._drain):
+            while _is_needed(self._slots, self._drain):
                 self._pulse()
                 if taken := self._next():
                     return taken
@@ -59,11 +59,11 @@ class Worker(SimpleWorker):
 
     def _next(self) -> tuple[Job, Queue] | None:
         """Takes the task that is due, or waits a moment for a change."""
-        was_idle = not self._lanes.held
-        if task := self._scheduler.choose(takes_more=not self._drain.has_begun and self._lanes.usable > 0):
+        was_idle = not self._slots.held
+        if task := self._scheduler.choose(takes_more=not self._drain.has_begun and self._slots.usable > 0):
             return self._store.tasks.take(task)
         if not was_idle:
-            self._lanes.wait(_LISTENING_SECONDS if self._lanes.held else 0)
+            self._slots.wait(_LISTENING_SECONDS if self._slots.held else 0)
             return None
         with suppress(DequeueTimeout):
             seconds = cast(int, _LISTENING_SECONDS)
@@ -71,7 +71,7 @@ class Worker(SimpleWorker):
         return None
 
     def _start(self, task: Task) -> None:
-        self._lanes.start(task)
+        self._slots.start(task)
         self._scheduler.begin_turn(task)
         self._store.tasks.renew(task.id)
         self._store.turns.note(task)
@@ -88,22 +88,22 @@ class Worker(SimpleWorker):
             return
         self._last_pulse = time.monotonic()
         store = self._store
-        lanes = self._lanes
-        held = lanes.held
+        slots = self._slots
+        held = slots.held
         check_format(store.redis)
         self.heartbeat()
         store.tasks.renew(*(task.id for task in held.values()))
-        for lane, task in held.items():
-            if lane is lanes.running:
+        for slot, task in held.items():
+            if slot is slots.running:
                 store.turns.note(task)
             if task.kind == "help" and self._drain.has_begun:
-                lane.handover.is_asked = True
-        used, total = lanes.memory
+                slot.handover.is_asked = True
+        used, total = slots.memory
         store.live_workers.announce(
             WorkerInfo(
                 name=_NAME,
                 host=socket.gethostname(),
-                device=lanes.device,
+                device=slots.device,
                 version=__version__,
                 started_at=_STARTED_AT,
                 busy=bool(held),
@@ -113,7 +113,7 @@ class Worker(SimpleWorker):
         )
         for task in store.tasks.lost():
             retry_or_fail(store, task, "its worker stopped answering")
-        lanes.stop_idle_children()
+        slots.stop_idle_children()
 
 
 def run_worker(settings: Settings) -> None:
@@ -124,29 +124,29 @@ def run_worker(settings: Settings) -> None:
         check_format(store.redis)
     except RedisError as error:
         raise UnavailableError(f"Redis is not answering at NOISECERT_REDIS_URL: {error}") from None
-    lanes = Lanes(settings, store, drain)
-    _log.info("worker started", extra={"worker": _NAME, "device": lanes.device})
+    slots = Slots(settings, store, drain)
+    _log.info("worker started", extra={"worker": _NAME, "device": slots.device})
     try:
-        while _is_needed(lanes, drain):
+        while _is_needed(slots, drain):
             with suppress(RedisError):
-                Worker(store, lanes, drain).work(logging_level="WARNING")
-            _wait_for_redis(store, lanes, drain)
-        if lanes.failure:
-            raise UnavailableError(lanes.failure)
+                Worker(store, slots, drain).work(logging_level="WARNING")
+            _wait_for_redis(store, slots, drain)
+        if slots.failure:
+            raise UnavailableError(slots.failure)
     finally:
-        lanes.stop()
+        slots.stop()
         with suppress(RedisError):
             store.live_workers.leave(_NAME)
 
 
-def _is_needed(lanes: Lanes, drain: Drain) -> bool:
-    return bool(lanes.held) or not (drain.has_begun or lanes.failure)
+def _is_needed(slots: Slots, drain: Drain) -> bool:
+    return bool(slots.held) or not (drain.has_begun or slots.failure)
 
 
-def _wait_for_redis(store: Store, lanes: Lanes, drain: Drain) -> None:
-    if _is_needed(lanes, drain):
+def _wait_for_redis(store: Store, slots: Slots, drain: Drain) -> None:
+    if _is_needed(slots, drain):
         _log.warning("the worker waits for Redis")
-    while _is_needed(lanes, drain):
+    while _is_needed(slots, drain):
         time.sleep(_LISTENING_SECONDS)
         with suppress(RedisError):
             return check_format(store.redis)

@@ -1,6 +1,6 @@
-"""A worker's lanes. Each has a compute child and holds one task, and only one of them computes at a time.
+"""A worker's slots. Each has a compute child and holds one task, and only one of them computes at a time.
 
-A task that gives way keeps its lane and rests between two of its steps, so it loses nothing.
+A task that gives way keeps its slot and rests between two of its steps, so it loses nothing.
 """
 
 import logging
@@ -21,7 +21,7 @@ _IDLE_SECONDS = 60  # After this long without a task, a further child ends and g
 _log = logging.getLogger(__name__)
 
 
-class Lane:
+class Slot:
     def __init__(self, child: Child) -> None:
         self.child = child
         self.task: Task | None = None
@@ -40,52 +40,52 @@ class Lane:
         self.task = task
 
 
-class Lanes:
+class Slots:
     def __init__(self, settings: Settings, store: Store, drain: Drain) -> None:
         """Starts the first child, and raises if it cannot use its device. The others start when they are needed."""
         self._settings = settings
         self._store = store
         self._drain = drain
-        self._lanes = [Lane(Child(settings)) for _ in range(settings.worker_processes)]
+        self._slots = [Slot(Child(settings)) for _ in range(settings.worker_processes)]
         self._has_changed = threading.Event()
-        self.device = self._lanes[0].child.start()
-        self.running: Lane | None = None
-        """The lane whose turn it is, or was last."""
+        self.device = self._slots[0].child.start()
+        self.running: Slot | None = None
+        """The slot whose turn it is, or was last."""
 
     @property
-    def held(self) -> dict[Lane, Task]:
-        """The lanes that have a task. One that has computed for long counts as long, whatever was expected of it."""
+    def held(self) -> dict[Slot, Task]:
+        """The slots that have a task. One that has computed for long counts as long, whatever was expected of it."""
         return {
-            lane: task.model_copy(update={"is_long": task.is_long or lane.seconds > LONG_SECONDS})
-            for lane in self._lanes
-            if (task := lane.task)
+            slot: task.model_copy(update={"is_long": task.is_long or slot.seconds > LONG_SECONDS})
+            for slot in self._slots
+            if (task := slot.task)
         }
 
     @property
     def usable(self) -> int:
-        return sum(lane.child.failure is None for lane in self._lanes)
+        return sum(slot.child.failure is None for slot in self._slots)
 
     @property
     def failure(self) -> str | None:
         """Why this worker can do no more, if it cannot."""
-        return None if self.usable else self._lanes[0].child.failure
+        return None if self.usable else self._slots[0].child.failure
 
     @property
     def memory(self) -> tuple[int, int]:
         """The bytes of the device's memory that the children hold, and the device's total."""
-        gauges = [lane.child.gauges for lane in self._lanes]
+        gauges = [slot.child.gauges for slot in self._slots]
         return sum(each.memory_used for each in gauges), max(each.memory_total for each in gauges)
 
     def start(self, task: Task) -> None:
-        lane = next(lane for lane in self._lanes if lane.task is None and lane.child.failure is None)
-        lane.hold(task)
-        self.give_turn(lane)
-        threading.Thread(target=self._run, args=(lane, task), daemon=True).start()
+        slot = next(slot for slot in self._slots if slot.task is None and slot.child.failure is None)
+        slot.hold(task)
+        self.give_turn(slot)
+        threading.Thread(target=self._run, args=(slot, task), daemon=True).start()
 
-    def give_turn(self, chosen: Lane) -> None:
+    def give_turn(self, chosen: Slot) -> None:
         self.running = chosen
-        for lane in self._lanes:
-            lane.child.set_paused(lane is not chosen)
+        for slot in self._slots:
+            slot.child.set_paused(slot is not chosen)
 
     def wait(self, seconds: float) -> None:
         """Waits until a task ends, for at most this long."""
@@ -93,27 +93,27 @@ class Lanes:
         self._has_changed.clear()
 
     def stop_idle_children(self) -> None:
-        """The first child that works stays. A lane whose child could not start may then try again."""
-        kept = next((lane for lane in self._lanes if lane.child.failure is None), None)
+        """The first child that works stays. A slot whose child could not start may then try again."""
+        kept = next((slot for slot in self._slots if slot.child.failure is None), None)
         since = time.monotonic() - _IDLE_SECONDS
-        _stop(lane for lane in self._lanes if kept not in (None, lane) and lane.task is None and lane.freed_at < since)
+        _stop(slot for slot in self._slots if kept not in (None, slot) and slot.task is None and slot.freed_at < since)
 
     def stop(self) -> None:
-        _stop(self._lanes)
+        _stop(self._slots)
 
-    def _run(self, lane: Lane, task: Task) -> None:
+    def _run(self, slot: Slot, task: Task) -> None:
         with logging_about(**{"model_id" if task.kind == "read" else "job_id": task.subject}):
             _log.debug("task begun", extra={"kind": task.kind, "chunk": task.chunk, "attempt": task.attempt})
             try:
-                Runner(self._store, lane.child, self.device, self._drain, lane.handover, task).run()
+                Runner(self._store, slot.child, self.device, self._drain, slot.handover, task).run()
             except Exception:  # Its lease ends, and it is then run again.
                 _log.exception("the task met an error")
             finally:
-                lane.freed_at = time.monotonic()
-                lane.task = None
+                slot.freed_at = time.monotonic()
+                slot.task = None
                 self._has_changed.set()
 
 
-def _stop(lanes: Iterable[Lane]) -> None:
-    for lane in lanes:
-        lane.child.stop()
+def _stop(slots: Iterable[Slot]) -> None:
+    for slot in slots:
+        slot.child.stop()
