@@ -10,14 +10,14 @@ import pytest
 
 import noisecert
 from benchmarks.served import COMMAND, environment
-from noisecert.example import example_model
 from noisecert.slices import Entry
 from noisecert_service.settings import Settings
 from noisecert_service.store import Store
 from noisecert_service.store.tasks import Task
 from noisecert_workers.runner import retry_or_fail
 from noisecert_workers.scheduler import fits
-from tests.support import uploads
+from tests.support import graphs, uploads
+from tests.support.known import linear_layers
 from tests.support.server import ENDLESS, SMALL, eventually
 
 
@@ -106,16 +106,18 @@ def second_worker(server):
         eventually(lambda: len(server.http.get("/workers").json()["workers"]) == 1)
 
 
-def test_two_workers_share_one_inputs_draws_and_the_loss_of_one_changes_nothing(server, client, digits):
-    asked = {"methods": ["ibp", "monte-carlo"], "epsilon": 0.9, "samples": 4_500_000}
+def test_two_workers_share_one_inputs_draws_and_the_loss_of_one_changes_nothing(server, client):
+    # Gaussian noise on so wide a layer is drawn far faster than it is counted, so there are many quick slices.
+    model, x = graphs.dense(linear_layers(3000)), np.zeros((1, 3000))
+    asked = {"methods": ["ibp", "monte-carlo"], "noise": "gaussian", "epsilon": 0.3, "samples": 60_000_000}
     with second_worker(server) as worker, server.redis() as redis:
-        job = client.submit("example", digits[0][:1], **asked)
+        job = client.submit(model, x, **asked)
         eventually(lambda: b'"help"' in b"".join(redis.hvals("noisecert:tasks")), seconds=30)
-        eventually(lambda: not redis.llen("rq:queue:noisecert-help"))
+        eventually(lambda: client.job(job).ended or sum(map(redis.hlen, redis.scan_iter("*:slices:*"))) > 100)
         worker.kill()
         rows = client.wait(job, timeout=120).results
         eventually(lambda: not list(redis.scan_iter("*:slices:*")))
-    expected = noisecert.certify(example_model(), digits[0][:1], **asked).results
+    expected = noisecert.certify(model, x, **asked).results
     assert [row.model_dump(exclude={"seconds"}) for row in rows] == [
         row.model_dump(exclude={"seconds"}) for row in expected
     ]
