@@ -16,7 +16,7 @@ from noisecert.readers.data.frames import read_rows
 from noisecert.schemas.inputs import inputs_sha256
 from noisecert.schemas.model import Sizing
 from noisecert_service.problems import answer_errors_with_problems
-from noisecert_service.routes import bodies, lanes, reports
+from noisecert_service.routes import bodies, heavy_work, reports
 from noisecert_service.settings import Settings
 from tests.support import graphs, pipelines
 from tests.support.server import SMALL, WAIT, problem
@@ -115,7 +115,7 @@ def test_a_stalled_upload_is_ended_and_a_slow_one_is_not(route):
 
 
 def test_one_keys_long_bodies_wait_on_disk_and_hold_up_nobody_else(monkeypatch):
-    monkeypatch.setattr(lanes, "parsing", lanes.Lane(2))
+    monkeypatch.setattr(heavy_work, "parsing", heavy_work.WorkLimit(2))
     texts = []
     receive = bodies.receive_text
 
@@ -129,7 +129,7 @@ def test_one_keys_long_bodies_wait_on_disk_and_hold_up_nobody_else(monkeypatch):
         return in_process().post("/json", content=b'{"input_shape": [3]}' + padding, headers={"key": key})
 
     async def run():
-        async with lanes.parsing.place(store_of("busy")):
+        async with heavy_work.parsing.place(store_of("busy")):
             waiting = [asyncio.create_task(post("busy", PADDING)) for _ in range(3)]
             while len(texts) < 3:
                 await asyncio.sleep(0.01)
@@ -142,11 +142,11 @@ def test_one_keys_long_bodies_wait_on_disk_and_hold_up_nobody_else(monkeypatch):
     asyncio.run(asyncio.wait_for(run(), 60))
 
 
-def test_keys_take_turns_in_a_lane():
-    lane, order = lanes.Lane(2), []
+def test_keys_take_turns_at_heavy_work():
+    limit, order = heavy_work.WorkLimit(2), []
 
     async def work(key):
-        async with lane.place(store_of(key)):
+        async with limit.place(store_of(key)):
             order.append(key)
             await asyncio.sleep(0)
 
@@ -158,13 +158,13 @@ def test_keys_take_turns_in_a_lane():
 
 
 def test_reports_do_not_hold_up_uploads(monkeypatch):
-    monkeypatch.setattr(lanes, "presenting", lanes.Lane(3))
+    monkeypatch.setattr(heavy_work, "presenting", heavy_work.WorkLimit(3))
     has_uploaded = threading.Event()
     monkeypatch.setattr(reports, "_report", lambda *_: str(has_uploaded.wait(30)))
 
     async def run():
         made = [reports.get_report("job", store_of("")) for _ in range(50)]
-        return await asyncio.gather(*made, lanes.unpacking.run(store_of(""), has_uploaded.set))
+        return await asyncio.gather(*made, heavy_work.unpacking.run(store_of(""), has_uploaded.set))
 
     assert {each.body for each in asyncio.run(run())[:-1]} == {b"True"}
 

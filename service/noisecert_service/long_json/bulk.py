@@ -65,7 +65,9 @@ def residuals_of(given: Long) -> Floats | dict[str, Floats]:
         return _array(name, given)
     columns: dict[str, Floats] = {}
     for piece in given.pieces():
-        columns |= {column: _array(name, values) for column, values in piece.items()}
+        for column, values in piece.items():
+            check_amount((*_shape(values), len(columns) + 1))
+            columns[column] = _array(name, values)
         if len(columns) > MAX_JSON_COLUMNS:
             raise TooLargeError(f"{name}: they are past the limit of {MAX_JSON_COLUMNS:,} named columns; give rows")
     return columns

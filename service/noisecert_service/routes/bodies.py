@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from noisecert.errors import InvalidRequestError, TooLargeError
 from noisecert.schemas.base import Strict, suggest
 from noisecert_service.long_json.document import Document, is_long
-from noisecert_service.routes import lanes
+from noisecert_service.routes import heavy_work
 from noisecert_service.routes.receiving import MOST_TEXT_BYTES, LongText, receive_form, receive_text
 from noisecert_service.settings import Settings
 from noisecert_service.store import Store
@@ -34,7 +34,7 @@ def name_of(file: UploadFile) -> str:
 
 
 class _Parser:
-    """Parses one request's JSON. The first long text takes a place in the lane, which is kept until `held` closes."""
+    """Parses one request's JSON. The first long text waits for a place, which is kept until `held` closes."""
 
     def __init__(self, store: Store, held: AsyncExitStack) -> None:
         self._store = store
@@ -43,7 +43,7 @@ class _Parser:
 
     async def parse(self, file: IO[bytes], schema: type[_Schema]) -> Document[_Schema]:
         if is_long(file) and not self._has_place:
-            await self._held.enter_async_context(lanes.parsing.place(self._store))
+            await self._held.enter_async_context(heavy_work.parsing.place(self._store))
             self._has_place = True
         return await run_in_threadpool(Document, file, schema)
 

@@ -25,7 +25,7 @@ from noisecert.schemas.dataset import DatasetPart
 from noisecert.schemas.job import BoundsJob
 from noisecert.schemas.linear import ARRAYS, BoundsOptions, BoundsRequest, RecordedBoundsRequest, plan_bounds
 from noisecert.schemas.model import StoredModel
-from noisecert_service.routes import lanes, openapi
+from noisecert_service.routes import heavy_work, openapi
 from noisecert_service.routes.bodies import JSON, read_json
 from noisecert_service.routes.models import with_model
 from noisecert_service.routes.parameters import TheSettings, TheStore, TheTerms
@@ -58,13 +58,13 @@ async def bounds(
 @router.get("/jobs/{job_id}/arrays", response_class=StreamingResponse, responses=openapi.file_of("application/zip"))
 async def get_arrays(job_id: str, store: TheStore) -> StreamingResponse:
     """An `.npz` of `A_L`, `A_U`, `b_L` and `b_U`."""
-    return await lanes.presenting.run(store, lambda: _arrays(store, job_id))
+    return await heavy_work.presenting.run(store, lambda: _arrays(store, job_id))
 
 
 @router.get("/jobs/{job_id}/picture", response_class=Response, responses=openapi.file_of("image/png"))
 async def get_picture(job_id: str, store: TheStore, input: Annotated[int, Query(ge=0)] = 0) -> Response:
     """Each class's row of `A_L`, over one input."""
-    return await lanes.presenting.run(store, lambda: _picture(store, job_id, input))
+    return await heavy_work.presenting.run(store, lambda: _picture(store, job_id, input))
 
 
 def _arrays(store: Store, job_id: str) -> StreamingResponse:
@@ -104,7 +104,7 @@ def _picture(store: Store, job_id: str, input: int) -> Response:
 async def _start(request: Request, store: Store, settings: Settings, terms: Terms) -> str:
     async with read_json(request, BoundsRequest, store, settings) as sent:
         asked, model = await with_model(store, sent, settings.upload_wait_seconds)
-        return await lanes.unpacking.run(store, lambda: _submit(store, model, asked, terms))
+        return await heavy_work.unpacking.run(store, lambda: _submit(store, model, asked, terms))
 
 
 def _submit(store: Store, model: StoredModel, asked: BoundsRequest, terms: Terms) -> str:

@@ -8,7 +8,7 @@ from starlette.datastructures import UploadFile
 from noisecert.readers.data import Dataset, read_dataset
 from noisecert.readers.files import OpenFile
 from noisecert.schemas.dataset import DatasetOptions, DatasetPage, StoredDataset
-from noisecert_service.routes import lanes, openapi
+from noisecert_service.routes import heavy_work, openapi
 from noisecert_service.routes.bodies import MULTIPART, name_of, read_form
 from noisecert_service.routes.parameters import Limit, Offset, TheSettings, TheStore
 
@@ -24,7 +24,7 @@ async def upload_dataset(request: Request, response: Response, store: TheStore, 
     """Its `notes` say how it was read. The same files and options give the same `id`."""
     async with read_form(request, _PARTS, store, settings) as form:
         files, options = form.some_files("file"), await form.parsed("options", DatasetOptions)
-        dataset = await lanes.unpacking.run(
+        dataset = await heavy_work.unpacking.run(
             store, lambda: store.datasets.add(name_of(files[0]), read_uploads(files, options), options)
         )
     response.headers["Location"] = f"/datasets/{dataset.id}"

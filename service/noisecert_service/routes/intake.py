@@ -21,7 +21,7 @@ from noisecert.schemas.plan import Plan, make_plan
 from noisecert.schemas.request import CertifyOptions, CertifyRequest, FormRequest, RecordedRequest
 from noisecert.schemas.subject import Subject
 from noisecert_service.long_json.document import Document
-from noisecert_service.routes import lanes, openapi
+from noisecert_service.routes import heavy_work, openapi
 from noisecert_service.routes.bodies import JSON, MULTIPART, Form, in_part, media_type, read_form, read_json
 from noisecert_service.routes.datasets import INPUT_FILES, read_uploads
 from noisecert_service.routes.models import DATA_FILES, add_model, once_read, ready_model, sized_model, with_model
@@ -111,7 +111,7 @@ class Intake(Generic[_T]):
             return await self._unpack(lambda: plan(read_uploads(files, options) if files else None))
 
     async def _unpack(self, work: Callable[[], _Result]) -> _Result:
-        return await lanes.unpacking.run(self.store, work)
+        return await heavy_work.unpacking.run(self.store, work)
 
     def _plan(self, model: StoredModel, asked: CertifyRequest | FormRequest, sent: Dataset | None = None) -> Planned:
         description = model.description()

@@ -19,7 +19,7 @@ from noisecert.schemas.job import Job
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.noise_words import NoiseWords
 from noisecert.schemas.samples import Preview, PreviewRequest
-from noisecert_service.routes import lanes, openapi
+from noisecert_service.routes import heavy_work, openapi
 from noisecert_service.routes.bodies import JSON, read_json
 from noisecert_service.routes.models import with_model
 from noisecert_service.routes.parameters import TheSettings, TheStore
@@ -34,7 +34,7 @@ router = APIRouter(tags=["reports"])
 @router.get("/jobs/{job_id}/report", response_class=HTMLResponse)
 async def get_report(job_id: str, store: TheStore) -> HTMLResponse:
     """One self-contained HTML file, once the job has succeeded."""
-    text = await lanes.presenting.run(store, lambda: _report(store, job_id))
+    text = await heavy_work.presenting.run(store, lambda: _report(store, job_id))
     return HTMLResponse(text, headers={"Content-Disposition": f"inline; filename=noisecert-{job_id}.html"})
 
 
@@ -48,7 +48,7 @@ async def preview_noise(request: Request, store: TheStore, settings: TheSettings
     """An input beside one draw of the noise on it."""
     async with read_json(request, PreviewRequest, store, settings) as sent:
         asked, model = await with_model(store, sent, settings.upload_wait_seconds)
-        return await lanes.presenting.run(store, lambda: _preview(store, model.description(), asked))
+        return await heavy_work.presenting.run(store, lambda: _preview(store, model.description(), asked))
 
 
 def _report(store: Store, job_id: str) -> str:

@@ -16,7 +16,7 @@ from noisecert.schemas.job import INLINE_ROWS, BoundsJob, Job, TrainJob
 from noisecert.schemas.linear import BoundsPage, BoundsRow
 from noisecert.schemas.overall import Overall
 from noisecert.schemas.results import ResultPage, Row
-from noisecert_service.routes import lanes, openapi
+from noisecert_service.routes import heavy_work, openapi
 from noisecert_service.routes.parameters import Offset, TheStore
 from noisecert_service.store.counterexamples import whole_counterexample
 from noisecert_service.store.job_definitions import JobDefinition
@@ -45,7 +45,7 @@ def get_results(
         raise InvalidRequestError(f"a training job has no rows; GET /jobs/{job_id} has its history")
     if format == "json":
         page = _as_json(store.rows.read(state, offset, limit or INLINE_ROWS), state.shown_rows)
-        return StreamingResponse(lanes.streaming.stream(store, page), media_type="application/json")
+        return StreamingResponse(heavy_work.streaming.stream(store, page), media_type="application/json")
     definition = store.jobs.definition(job_id)
     kind = BoundsRow if isinstance(state.job, BoundsJob) else Row
     classes = definition.classes if isinstance(definition, JobDefinition) else {}
@@ -55,7 +55,7 @@ def get_results(
         lines = as_csv(Overall, state.job.overall[offset:][:limit], {})
     else:
         lines = as_csv(kind, store.rows.read(state, offset, limit), classes, subject)
-    return StreamingResponse(lanes.streaming.stream(store, lines), 200, headers, "text/csv")
+    return StreamingResponse(heavy_work.streaming.stream(store, lines), 200, headers, "text/csv")
 
 
 @router.get("/jobs/{job_id}/results/{row}/counterexample")

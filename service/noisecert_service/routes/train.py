@@ -7,7 +7,7 @@ from noisecert.readers.data.label_columns import with_training_labels
 from noisecert.schemas.job import TrainJob
 from noisecert.schemas.training import TrainOptions, TrainRequest
 from noisecert.schemas.training_plan import plan_training
-from noisecert_service.routes import lanes, openapi
+from noisecert_service.routes import heavy_work, openapi
 from noisecert_service.routes.bodies import JSON, read_json
 from noisecert_service.routes.parameters import TheSettings, TheStore, TheTerms
 from noisecert_service.routes.waiting import Wait, accepted
@@ -34,7 +34,7 @@ async def train(
 
 async def _start(request: Request, store: Store, settings: Settings, terms: Terms) -> str:
     async with read_json(request, TrainRequest, store, settings) as sent:
-        return await lanes.unpacking.run(store, lambda: _submit(store, sent.outline, terms))
+        return await heavy_work.unpacking.run(store, lambda: _submit(store, sent.outline, terms))
 
 
 def _submit(store: Store, asked: TrainRequest, terms: Terms) -> str:

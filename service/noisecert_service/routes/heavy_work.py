@@ -1,4 +1,4 @@
-"""Heavy work in the API. Each kind has its own lane, where only a few requests run at once and keys take turns."""
+"""Heavy work in the API. Only a few requests do each kind of it at once, and keys take turns."""
 
 import asyncio
 from collections import defaultdict
@@ -13,7 +13,7 @@ from noisecert_service.store import Store
 _T = TypeVar("_T")
 
 
-class Lane:
+class WorkLimit:
     """A key can fill all the places but one. Its other requests queue apart, so they stand before no other key's."""
 
     def __init__(self, places: int) -> None:
@@ -35,11 +35,11 @@ class Lane:
             yield piece
 
 
-parsing = Lane(2)
+parsing = WorkLimit(2)
 """For long JSON. A request keeps its place for as long as it holds what was parsed."""
-unpacking = Lane(3)
+unpacking = WorkLimit(3)
 """For input files, of which a small one can unpack to gigabytes."""
-presenting = Lane(3)
+presenting = WorkLimit(3)
 """For reports, pictures, previews and arrays."""
-streaming = Lane(2)
+streaming = WorkLimit(2)
 """For rows as JSON or CSV, which come in short pieces."""
