@@ -39,7 +39,7 @@ def _loads(client: noisecert.Client, zoo: Path | None) -> dict[str, Callable[[],
 
     def training() -> None:
         x = np.tile(digits(1000).astype(np.float32).reshape(-1, 1, 28, 28), (30, 1, 1, 1))
-        data = client.upload_inputs(noisecert.Dataset(x, np.arange(len(x)) % 10))
+        data = client.upload_inputs(x, labels=np.arange(len(x)) % 10)
         client.train(data, architecture="small", epsilon=0.1, warmup_epochs=0)
 
     loads: dict[str, Callable[[], object]] = {
