@@ -11,6 +11,7 @@ NoisecertError
 ├── TooManyJobsError
 ├── UnauthorizedError
 └── UnavailableError
+    ├── StorageFullError
     └── UnusableDeviceError
 """
 
@@ -59,6 +60,10 @@ class UnavailableError(NoisecertError):
     """A device, a server or a worker that the call needs is not there."""
 
 
+class StorageFullError(UnavailableError):
+    """The key's quota on a server is used up, or the server's disk is."""
+
+
 class UnusableDeviceError(UnavailableError):
     """The card that was asked for is missing, or cannot compute."""
 
@@ -71,6 +76,7 @@ STATUSES: dict[type[NoisecertError], int] = {
     TooLargeError: 413,
     DamagedFileError: 424,
     TooManyJobsError: 429,
+    StorageFullError: 507,
     UnavailableError: 503,
 }
 """What each is over HTTP."""

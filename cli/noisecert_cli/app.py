@@ -14,12 +14,13 @@ from noisecert_cli.commands.compare import compare
 from noisecert_cli.commands.demo import demo
 from noisecert_cli.commands.inspect import inspect
 from noisecert_cli.commands.serve import serve, worker
+from noisecert_cli.commands.storage import repair, storage, sweep
 from noisecert_cli.commands.train import train
 from noisecert_cli.statuses import status_for
 from noisecert_cli.tables import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (certify, compare, inspect, train, serve, worker, demo):
+for command in (certify, compare, inspect, train, serve, worker, storage, sweep, repair, demo):
     app.command()(command)
 
 

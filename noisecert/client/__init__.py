@@ -31,14 +31,15 @@ from noisecert.readers.data.sizing import input_shape_for
 from noisecert.readers.files import FilePath, file_name
 from noisecert.schemas.base import Strict
 from noisecert.schemas.counterexample import Counterexample
-from noisecert.schemas.dataset import DatasetOptions, DatasetPart, StoredDataset
+from noisecert.schemas.dataset import DatasetOptions, DatasetPage, DatasetPart, StoredDataset
 from noisecert.schemas.estimate import Estimate
 from noisecert.schemas.inputs import numbers
 from noisecert.schemas.job import AnyJob, Job, JobPage, TrainJob
-from noisecert.schemas.model import ModelDescription, ModelOptions, StoredModel
+from noisecert.schemas.model import ModelDescription, ModelOptions, ModelPage, StoredModel
 from noisecert.schemas.open_shape import OpenShape
 from noisecert.schemas.request import CertifyOptions, Names
 from noisecert.schemas.results import Report, ResultPage, Row
+from noisecert.schemas.storage import StorageUse
 from noisecert.schemas.training import TrainRequest
 
 ModelOrId = FilePath | bytes | StoredModel
@@ -195,11 +196,23 @@ class Client:
 
     def jobs(self) -> Iterator[AnyJob]:
         """Lists the jobs, newest first and without their rows."""
-        seen = set()  # a new job moves the older ones to later pages
+        return self._listed(JobPage, "jobs")
+
+    def models(self) -> Iterator[StoredModel]:
+        """Lists the models, newest first."""
+        return self._listed(ModelPage, "models")
+
+    def datasets(self) -> Iterator[StoredDataset]:
+        """Lists the datasets, newest first."""
+        return self._listed(DatasetPage, "datasets")
+
+    def _listed(self, schema: type[JobPage | ModelPage | DatasetPage], kind: str) -> Iterator[Any]:
+        seen = set()  # A new record moves the older ones to later pages.
         for offset in count(0, _JOBS_A_PAGE):
-            page = self._server.fetch(JobPage, "GET", "/jobs", params={"offset": offset, "limit": _JOBS_A_PAGE})
-            yield from (job for job in page.jobs if job.id not in seen)
-            seen |= {job.id for job in page.jobs}
+            page: Any = self._server.fetch(schema, "GET", f"/{kind}", params={"offset": offset, "limit": _JOBS_A_PAGE})
+            records = getattr(page, kind)
+            yield from (each for each in records if each.id not in seen)
+            seen |= {each.id for each in records}
             if offset + _JOBS_A_PAGE >= page.total:
                 return
 
@@ -208,6 +221,18 @@ class Client:
 
     def delete(self, job: JobOrId) -> None:
         self._server.send("DELETE", _path(job))
+
+    def delete_model(self, model: StoredModel | str) -> None:
+        """Jobs that use it go on, and keep its file."""
+        self._server.send("DELETE", _path(model, kind="models"))
+
+    def delete_dataset(self, dataset: StoredDataset | str) -> None:
+        """Jobs that use it go on, and keep their inputs."""
+        self._server.send("DELETE", _path(dataset, kind="datasets"))
+
+    def storage(self) -> StorageUse:
+        """Tells how much this key keeps on the server, and its quota."""
+        return self._server.fetch(StorageUse, "GET", "/storage")
 
     def html_report(self, job: JobOrId) -> str:
         return self._server.send("GET", _path(job, "/report")).text
@@ -312,5 +337,5 @@ def _once(key: str | None) -> dict[str, str]:
     return {"Idempotency-Key": quote(key) if key else uuid.uuid4().hex}
 
 
-def _path(job: JobOrId, ending: str = "") -> str:
-    return f"/jobs/{quote(job if isinstance(job, str) else job.id, safe='')}{ending}"
+def _path(record: JobOrId | StoredModel | StoredDataset, ending: str = "", kind: str = "jobs") -> str:
+    return f"/{kind}/{quote(record if isinstance(record, str) else record.id, safe='')}{ending}"

@@ -14,6 +14,7 @@ from noisecert_service.routes import bounds, certify, datasets, jobs, models, op
 from noisecert_service.routes.openapi import complete_schema
 from noisecert_service.settings import Settings
 from noisecert_service.store import Store
+from noisecert_service.temporary_room import TemporaryRoom
 
 _DESCRIPTION = """
 Proves that, under random noise, a classifier's prediction changes with probability at most Q.
@@ -38,6 +39,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.store = Store(settings)
     app.state.keyring = Keyring(settings.keys_accepted)
     app.state.metrics = Metrics(app.state.store)
+    app.add_middleware(TemporaryRoom, settings=settings)
     if not settings.api_keys:
         app.add_middleware(OwnSiteOnly, host_names=settings.host_names)
     app.add_middleware(Observing, metrics=app.state.metrics)

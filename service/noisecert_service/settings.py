@@ -41,6 +41,8 @@ class Settings(BaseSettings):
     max_queued_jobs: PositiveInt | None = None
     job_seconds: PositiveFloat = 86_400
     drain_seconds: float = Field(20, ge=0)
+    quota_bytes: PositiveInt | None = None
+    reserve_bytes: int | None = Field(None, ge=0)
     retention_days: PositiveFloat | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 

@@ -172,13 +172,15 @@ def test_the_services_certify_together_through_an_object_store(tmp_path, start):
     start(
         [redis_server, *map(here, config["redis"]["command"][1:]), "--bind", "127.0.0.1"], tmp_path / "redis", **quiet
     )
+    # noisecert never makes a bucket, so its operator does.
+    signed = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", "name:se+cr/et", "--noproxy", "*"]
+    make_bucket = [program("curl"), "-sf", *signed, "-X", "PUT", f"http://127.0.0.1:{ports[0]}/blobs"]
     assert [is_healthy(name) for name in programs] == [False, False]
     for name in programs:
         service = as_service(name, config[name]["command"])
         start(service["args"], tmp_path / name, env=service["env"])
-    eventually(
-        lambda: answers(f"http://127.0.0.1:{api}/health/ready") == 200 and answers(f"http://127.0.0.1:{ports[0]}")
-    )
+    eventually(lambda: subprocess.run(make_bucket, **quiet).returncode == 0)
+    eventually(lambda: answers(f"http://127.0.0.1:{api}/health/ready") == 200)
     assert [is_healthy(name) for name in programs] == [True, True]
 
     client, asked = noisecert.Client(f"127.0.0.1:{api}", "key", trust_env=False), {"methods": "sharp", "q": 0.001}

@@ -1,8 +1,9 @@
 """A real `noisecert serve`, with its own Redis and workers."""
 
 import time
+from contextlib import suppress
 
-from redis import Redis
+from redis import Redis, RedisError
 
 import noisecert
 from benchmarks.served import WORDS, Served
@@ -18,6 +19,14 @@ def eventually(is_so, seconds=90):
         assert time.monotonic() < deadline, "it did not come about"
         time.sleep(0.05)
     return result
+
+
+def answering(redis_url):
+    """A connection to this Redis, or None while it is still starting."""
+    with suppress(RedisError):
+        (redis := Redis.from_url(redis_url)).ping()
+        return redis
+    return None
 
 
 def problem(response, status):

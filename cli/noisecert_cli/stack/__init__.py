@@ -36,7 +36,9 @@ def running_stack(settings: Settings, host: str, port: int, workers: int) -> Ite
     """Starts the service, and is entered once everything answers. Leaving it stops everything, Redis last."""
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(_listen(host, port))
-        redis = None if settings.redis_url else cleanup.enter_context(private_redis(settings.data_dir))
+        redis = None
+        if not settings.redis_url:
+            redis = cleanup.enter_context(private_redis(settings.data_dir, settings.reserve_bytes))
         supervisor = cleanup.enter_context(Supervisor(settings.drain_seconds))
         if redis:
             settings = settings.model_copy(update={"redis_url": redis.url})

@@ -19,6 +19,7 @@ from noisecert.example import example_request
 from noisecert.pictures import picture_of_rows
 from noisecert.readers.data.fitting import fit_without_labels
 from noisecert.readers.data.frames import as_dataset
+from noisecert.readers.data.spool import before_temporary_write
 from noisecert.schemas.base import Floats
 from noisecert.schemas.box_question import with_boxes
 from noisecert.schemas.dataset import DatasetPart
@@ -143,4 +144,5 @@ def _write_joined(archive: zipfile.ZipFile, name: str, length: int, parts: Itera
             if number == 0:
                 header = {"descr": part.dtype.str, "fortran_order": False, "shape": (length, *part.shape[1:])}
                 np.lib.format.write_array_header_1_0(entry, header)
+            before_temporary_write.get()(part.nbytes)
             entry.write(part.tobytes())

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from noisecert.errors import UnavailableError
+from noisecert.schemas.storage import StorageUse
 from noisecert.schemas.worker import WorkerList
 from noisecert_service.routes import openapi
 from noisecert_service.routes.parameters import TheStore, owner
@@ -21,9 +22,10 @@ async def live() -> dict[str, str]:
 
 @router.get("/health/ready")
 def ready(request: Request) -> dict[str, str | int]:
-    """200 when Redis and a worker answer, else 503."""
+    """200 when Redis, a worker and any object store answer, else 503."""
     store: Store = request.app.state.store
     check_format(store.redis)
+    store.probe.check()
     if not (workers := store.live_workers.count()):
         raise UnavailableError("no worker is running; jobs wait until one starts")
     return {"status": "ready", "workers": workers}
@@ -33,6 +35,12 @@ def ready(request: Request) -> dict[str, str | int]:
 def list_workers(store: TheStore) -> WorkerList:
     """The workers that are alive, with their devices."""
     return WorkerList(workers=store.live_workers.all())
+
+
+@router.get("/storage")
+def storage(store: TheStore) -> StorageUse:
+    """How much your key keeps on this server, and its quota."""
+    return store.room.use()
 
 
 @router.get("/metrics", dependencies=[Depends(owner)], response_class=Response, responses=openapi.file_of("text/plain"))

@@ -15,6 +15,7 @@ _bearer = HTTPBearer(auto_error=False, description="One of `NOISECERT_API_KEYS`,
 
 async def owner(request: Request, sent: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> str:
     found: str = request.app.state.keyring.owner_of(sent and sent.credentials)
+    request.state.owner = found
     return found
 
 

@@ -3,10 +3,11 @@
 from fastapi import APIRouter, Request, Response
 
 from noisecert.errors import InvalidRequestError
+from noisecert.readers.data import Dataset
 from noisecert.readers.data.label_columns import with_training_labels
 from noisecert.schemas.job import TrainJob
 from noisecert.schemas.training import TrainOptions, TrainRequest
-from noisecert.schemas.training_plan import plan_training
+from noisecert.schemas.training_plan import Examples, plan_training
 from noisecert_service.routes import heavy_work, openapi
 from noisecert_service.routes.bodies import JSON, read_json
 from noisecert_service.routes.parameters import TheSettings, TheStore, TheTerms
@@ -14,6 +15,7 @@ from noisecert_service.routes.waiting import Wait, accepted
 from noisecert_service.settings import Settings
 from noisecert_service.store import Store
 from noisecert_service.store.admission import Terms
+from noisecert_service.store.epochs import Labelled
 
 router = APIRouter(tags=["train"])
 _EXAMPLE = {"dataset": "the id from POST /datasets", "architecture": "small", "method": "proven-ibp", "epochs": 12}
@@ -39,10 +41,11 @@ async def _start(request: Request, store: Store, settings: Settings, terms: Term
 
 def _submit(store: Store, asked: TrainRequest, terms: Terms) -> str:
     data = with_training_labels(store.datasets.read(asked.dataset))
+    data.refuse_texts()
     validation = None
     given = asked.model_fields_set  # the plan chooses some defaults by the data
     options = TrainOptions(**{name: value for name, value in asked.fields_of(TrainOptions).items() if name in given})
-    plan, training = plan_training(options, data.x, data.labels, data.channels)
+    plan, training = plan_training(options, data.inputs.whole(), data.labels, data.channels)
     plan.notes[:0] = data.notes
     if asked.validation:
         try:
@@ -51,7 +54,12 @@ def _submit(store: Store, asked: TrainRequest, terms: Terms) -> str:
                 plan.input_shape,
                 lambda read: with_training_labels(read).for_model(plan.input_shape, plan.classes),
             )
-            validation = plan.examples(held_out.x, held_out.labels)
+            validation = _as_they_came(held_out, plan.examples(held_out.inputs.whole(), held_out.labels))
         except InvalidRequestError as error:
             raise InvalidRequestError(f"validation: {error}") from None
-    return store.epochs.start(asked, plan, training, validation, terms)
+    return store.epochs.start(asked, plan, _as_they_came(data, training), validation, terms)
+
+
+def _as_they_came(data: Dataset, checked: Examples) -> Labelled:
+    """The checked inputs are float64, which may be eight times as large."""
+    return data.inputs.reshaped(checked.x.shape[1]), checked.labels

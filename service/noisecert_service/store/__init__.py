@@ -9,13 +9,16 @@ from noisecert_service.store.blobs import Blobs
 from noisecert_service.store.chunks import Chunks
 from noisecert_service.store.connection import connect
 from noisecert_service.store.datasets import Datasets
+from noisecert_service.store.disks import Disks
 from noisecert_service.store.epochs import Epochs
 from noisecert_service.store.files import BlobFiles
 from noisecert_service.store.job_statistics import JobStatistics
 from noisecert_service.store.jobs import Jobs
 from noisecert_service.store.live_workers import LiveWorkers
 from noisecert_service.store.models import Models
+from noisecert_service.store.probe import Probe
 from noisecert_service.store.records import Space, key
+from noisecert_service.store.room import Room
 from noisecert_service.store.rows import Rows
 from noisecert_service.store.slices import Slices
 from noisecert_service.store.tasks import Tasks
@@ -29,7 +32,10 @@ class Store:
         if settings.redis_url is None:
             raise UnavailableError("NOISECERT_REDIS_URL is not set; set it, or use `noisecert serve`")
         self.redis = connect(settings.redis_url)
-        self.blobs = Blobs(self.redis, BlobFiles(settings.blob_root))
+        self._files = BlobFiles(settings.blob_root)
+        self._disks = Disks(settings, self.redis, self._files.storage.folder)
+        self._quota = settings.quota_bytes
+        self.probe = Probe(self._files.storage)
         self.tasks = Tasks(self.redis, settings.lease_seconds)
         self.turns = Turns(self.redis)
         self.live_workers = LiveWorkers(self.redis, settings.lease_seconds)
@@ -49,6 +55,8 @@ class Store:
 
     def _open(self, owner: str) -> None:
         self.space = space = Space(self.redis, owner)
+        self.room = Room(space, self._disks, self._quota)
+        self.blobs = Blobs(self.redis, self._files, self.room)
         self.models = Models(space, self.blobs, self.tasks)
         self.datasets = Datasets(space, self.blobs)
         self.jobs = Jobs(space, self.blobs, self.tasks, self.job_statistics)

@@ -1,32 +1,38 @@
 """Blocks of numbers that can be read as one file, without being in memory together."""
 
 from collections.abc import Callable, Iterator
-from io import SEEK_SET, RawIOBase, UnsupportedOperation
+from io import SEEK_END, SEEK_SET, RawIOBase, UnsupportedOperation
 from typing import Any, BinaryIO, cast
 
 import numpy as np
 
 
-def array_file(blocks: Callable[[], Iterator[np.ndarray]], dtype: np.dtype) -> BinaryIO:
-    """Gives a file of the blocks' numbers in this type. `blocks` is called again whenever the file is rewound."""
-    return cast(BinaryIO, _ArrayFile(blocks, dtype))
+def array_file(blocks: Callable[[], Iterator[np.ndarray]], dtype: np.dtype, count: int | None = None) -> BinaryIO:
+    """Gives a file of the blocks' numbers in this type. `blocks` is called again whenever the file is rewound.
+
+    `count` is how many numbers there are. Without it, finding the file's size takes a pass over them.
+    """
+    return cast(BinaryIO, _ArrayFile(blocks, dtype, count))
 
 
 class _ArrayFile(RawIOBase):
-    def __init__(self, blocks: Callable[[], Iterator[np.ndarray]], dtype: np.dtype) -> None:
+    def __init__(self, blocks: Callable[[], Iterator[np.ndarray]], dtype: np.dtype, count: int | None) -> None:
         self._blocks = blocks
         self._dtype = dtype
+        self._count = count
         self.seek(0)
 
     def readable(self) -> bool:
         return True
 
     def seek(self, offset: int, whence: int = SEEK_SET) -> int:
-        if offset or whence != SEEK_SET:
-            raise UnsupportedOperation("this file can only go back to its start")
-        self._remaining = self._blocks()
+        if offset or whence not in (SEEK_SET, SEEK_END):
+            raise UnsupportedOperation("this file can only go to its start or its end")
+        self._remaining = self._blocks() if whence == SEEK_SET else iter(())
         self._unread = memoryview(b"")
-        return 0
+        if whence == SEEK_SET:
+            return 0
+        return self._dtype.itemsize * (self._count or sum(block.size for block in self._blocks()))
 
     def readinto(self, buffer: Any) -> int:
         """Fills the whole buffer unless the file ends, since a blob's digests cover blocks of one size."""

@@ -79,10 +79,12 @@ class StoredInputs(Record):
         return self.stream(files, part, contents)[:], self.read_labels(files, part, contents)
 
     def read_examples(self, files: BlobFiles) -> Examples:
-        """Gives all of a training job's inputs and labels. Those inputs are stored as float64."""
+        """Gives all of a training job's inputs and labels."""
         assert self.labels
-        x = np.frombuffer(files.read(self.inputs, INPUTS), _FLOAT64).reshape(-1, self.width)
-        return Examples(x, np.frombuffer(files.read(self.labels, INPUTS), "<i8"))
+        labels = np.frombuffer(files.read(self.labels, INPUTS), "<i8")
+        if self.narrow:
+            return Examples(self.stream(files, slice(0, len(labels)))[:], labels)
+        return Examples(np.frombuffer(files.read(self.inputs, INPUTS), _FLOAT64).reshape(-1, self.width), labels)
 
 
 def store_residuals(blobs: Blobs, holder: str, noise: Noise) -> None:
@@ -122,13 +124,13 @@ def store_inputs(
     if source.dtype.itemsize < _FLOAT64.itemsize:
         picks = np.arange(source.width) if inputs.picks is None else inputs.picks
         stored.narrow = NarrowInputs(
-            rows=add(array_file(source.blocks, source.dtype)),
+            rows=add(array_file(source.blocks, source.dtype, source.count * source.width)),
             dtype=source.dtype.str,
             width=source.width,
             conversion=add(BytesIO(np.vstack([picks, *inputs.scalings]).astype(_FLOAT64).tobytes())),
         )
     else:
-        contents[stored.inputs] = array_file(inputs.blocks, _FLOAT64)
+        contents[stored.inputs] = array_file(inputs.blocks, _FLOAT64, len(inputs) * inputs.width)
     blobs.hold(contents, holder)
     with blobs.released_on_error(contents, holder):
         for sha256, content in contents.items():

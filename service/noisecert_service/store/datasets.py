@@ -51,6 +51,16 @@ class _Entry(Record):
         """Tells whether an earlier version stored it, without the names of its rows and columns."""
         return not self.dataset.names
 
+    @property
+    def blobs(self) -> list[str]:
+        return [*self.inputs.blobs, *filter(None, [self.specification, self.texts])]
+
+
+def held_by_dataset(stored: bytes) -> tuple[str, list[str]]:
+    """Gives the holder in a dataset's record, and its blobs."""
+    entry = _Entry.model_validate(decode(stored))
+    return entry.holder, entry.blobs
+
 
 class Datasets:
     def __init__(self, space: Space, blobs: Blobs) -> None:
@@ -65,7 +75,10 @@ class Datasets:
         inputs = store_inputs(self._blobs, holder, data.inputs, data.labels, data.names)
         with self._blobs.released_on_error(inputs.blobs, holder):
             specification = self._keep(data.specification, holder) if data.specification else None
+        held = [*inputs.blobs, *filter(None, [specification])]
+        with self._blobs.released_on_error(held, holder):
             texts = self._keep(data.texts, holder) if data.texts else None
+        held += filter(None, [texts])
         numbers = [sha256 for sha256 in (inputs.inputs, inputs.labels, specification) if sha256]
         identity = [numbers, shape, data.classes, data.files, data.notes, options.model_dump(exclude_defaults=True)]
         # Names of rows and columns tell two tables apart. An earlier version's ids, which lack them, stay in use.
@@ -108,14 +121,21 @@ class Datasets:
                 own.created_at = known.dataset.created_at
             own.names = names_with(name, known.dataset if known else None)
             entry = _Entry(dataset=own, inputs=inputs, holder=holder, specification=specification, texts=texts)
+            record = encode(entry)
+            if not known:
+                self._blobs.room.check_record(len(record))
             transaction.multi()
-            transaction.set(self._key(own.id), encode(entry))
+            transaction.set(self._key(own.id), record)
+            self._blobs.room.usage.set_record("dataset", own.id, len(record), transaction)
             transaction.zadd(self._space.key("datasets"), {own.id: own.created_at.timestamp()}, nx=True)
             self._space.note_use("dataset", own.id, transaction)
             return entry, known
 
         names = (data.columns, inputs.names)
-        entry, replaced = atomically(self._redis, [self._key(each) for each in (plain_id, full_id, worded_id)], insert)
+        watched = [self._key(each) for each in (plain_id, full_id, worded_id)]
+        with self._blobs.released_on_error(held, holder):
+            self._blobs.confirm(held, holder)
+            entry, replaced = atomically(self._redis, watched, insert)
         if replaced and replaced.holder != holder:
             self._release(replaced)
         return entry.dataset.model_copy(update={"name": name})
@@ -189,6 +209,7 @@ class Datasets:
         with self._redis.pipeline() as transaction:
             transaction.getdel(self._key(dataset_id))
             self._space.unlist("dataset", dataset_id, transaction)
+            self._blobs.room.usage.strike_records(("dataset",), dataset_id, transaction)
             stored = transaction.execute()[0]
         if stored is None:
             raise _unknown(dataset_id)
@@ -219,7 +240,7 @@ class Datasets:
         return sha256
 
     def _release(self, entry: _Entry) -> None:
-        self._blobs.release([*entry.inputs.blobs, *filter(None, [entry.specification, entry.texts])], entry.holder)
+        self._blobs.release(entry.blobs, entry.holder)
 
     def _key(self, dataset_id: str) -> str:
         return self._space.key("dataset", dataset_id)

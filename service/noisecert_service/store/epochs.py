@@ -5,9 +5,11 @@ from datetime import UTC, datetime
 
 from redis.client import Pipeline
 
+from noisecert.schemas.base import Indices
 from noisecert.schemas.job import Progress, TrainJob
+from noisecert.schemas.streams import Stream
 from noisecert.schemas.training import Epoch, TrainRequest
-from noisecert.schemas.training_plan import Examples, TrainingPlan
+from noisecert.schemas.training_plan import TrainingPlan
 from noisecert_service.store.admission import Terms
 from noisecert_service.store.arrays import store_inputs
 from noisecert_service.store.blobs import Blobs
@@ -16,6 +18,9 @@ from noisecert_service.store.job_state import State
 from noisecert_service.store.jobs import Jobs
 from noisecert_service.store.records import Space
 from noisecert_service.store.tasks import LONG_SECONDS, Task, Tasks
+
+Labelled = tuple[Stream, Indices]
+"""Flat inputs in the type that they came in, and their labels."""
 
 
 class Epochs:
@@ -26,7 +31,7 @@ class Epochs:
         self._jobs = jobs
 
     def start(
-        self, request: TrainRequest, plan: TrainingPlan, training: Examples, validation: Examples | None, terms: Terms
+        self, request: TrainRequest, plan: TrainingPlan, training: Labelled, validation: Labelled | None, terms: Terms
     ) -> str:
         """Queues a job and gives its id. The job shows the request with the defaults that the plan settled."""
         job = TrainJob(

@@ -6,7 +6,7 @@ shortcut: where they are absent or disagree, the whole blob is hashed, and they 
 
 import hashlib
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from io import BufferedReader, BytesIO
 from typing import BinaryIO, NamedTuple, cast
@@ -42,11 +42,11 @@ def sha256_of(content: BinaryIO) -> str:
 
 class BlobFiles:
     def __init__(self, url: str) -> None:
-        self._storage = Storage(url)
+        self.storage = Storage(url)
 
     def read(self, sha256: str, contents: Contents = OUTPUT) -> bytes:
         try:
-            content = self._storage.read(sha256)
+            content = self.storage.read(sha256)
         except FileNotFoundError:
             raise _lost(sha256, contents, "missing") from None
         if hashlib.sha256(content).hexdigest() != sha256:
@@ -55,7 +55,7 @@ class BlobFiles:
 
     def read_part(self, sha256: str, start: int, end: int, contents: Contents) -> memoryview:
         try:
-            size = self._storage.size(sha256)
+            size = self.storage.size(sha256)
             if size <= BLOCK:
                 return memoryview(self.read(sha256, contents))[start:end]
             if end <= size and (part := self._checked_part(sha256, start, end, self._stored_digests(sha256))):
@@ -74,7 +74,13 @@ class BlobFiles:
         return self._checked_blocks(sha256, contents)
 
     def exists(self, sha256: str) -> bool:
-        return self._storage.exists(sha256)
+        return self.storage.exists(sha256)
+
+    def size(self, sha256: str) -> int:
+        """A missing blob takes no room."""
+        with suppress(FileNotFoundError):
+            return self.storage.size(sha256)
+        return 0
 
     def is_intact(self, sha256: str) -> bool:
         with suppress(DamagedFileError, OSError):  # a file that the disk cannot read is written again too
@@ -83,8 +89,8 @@ class BlobFiles:
                 return True
         return False
 
-    def write(self, sha256: str, content: BinaryIO) -> None:
-        self._storage.write(sha256, content)
+    def write(self, sha256: str, content: BinaryIO, before_block: Callable[[int], None] = lambda _: None) -> None:
+        self.storage.write(sha256, content, before_block)
 
     def prepare_parts(self, sha256: str, content: BinaryIO) -> None:
         """Spares the first reader of a part of this blob from hashing all of it."""
@@ -94,8 +100,8 @@ class BlobFiles:
             self._keep_digests(sha256, digests)
 
     def delete(self, sha256: str) -> None:
-        self._storage.delete(sha256)
-        self._storage.delete(_digests_name(sha256))
+        self.storage.delete(sha256)
+        self.storage.delete(_digests_name(sha256))
 
     def _check(self, sha256: str, contents: Contents) -> None:
         for _ in self._checked_blocks(sha256, contents):
@@ -105,7 +111,7 @@ class BlobFiles:
         """They can be trusted only once the iteration has ended without an error."""
         whole = hashlib.sha256()
         try:
-            for block in self._storage.blocks(sha256):
+            for block in self.storage.blocks(sha256):
                 whole.update(block)
                 yield block
         except FileNotFoundError:
@@ -119,19 +125,19 @@ class BlobFiles:
         expected = digests[_DIGEST_BYTES * first : _DIGEST_BYTES * stop]
         if len(expected) != _DIGEST_BYTES * (stop - first):
             return None
-        content = self._storage.read(sha256, first * BLOCK, stop * BLOCK)
+        content = self.storage.read(sha256, first * BLOCK, stop * BLOCK)
         if _digests(sha256, _blocks_of(content), first) != expected:
             return None
         return memoryview(content)[start - first * BLOCK : end - first * BLOCK]
 
     def _stored_digests(self, sha256: str) -> bytes:
         with suppress(OSError):
-            return self._storage.read(_digests_name(sha256))
+            return self.storage.read(_digests_name(sha256))
         return b""
 
     def _keep_digests(self, sha256: str, digests: bytes) -> None:
         with suppress(OSError, BlobStoreError):  # without them a read is slower, and as safe
-            self._storage.write(_digests_name(sha256), BytesIO(digests))
+            self.storage.write(_digests_name(sha256), BytesIO(digests))
             if not self.exists(sha256):  # its last holder left meanwhile
                 self.delete(sha256)
 

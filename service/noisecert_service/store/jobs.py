@@ -35,6 +35,7 @@ class Jobs:
         self._blobs = blobs
         self._tasks = tasks
         self._job_statistics = job_statistics
+        self._room = blobs.room
         self.admission = Admission(space)
 
     def add(
@@ -53,22 +54,30 @@ class Jobs:
         key = self._space.key
         fingerprint = hashlib.sha256(to_json([job.kind, asked or job.request, definition.hashes])).hexdigest()
 
+        work = encode(definition)
+        state_bytes = len(encode(state))
+
         def insert(transaction: Pipeline) -> str:
             if self._redis.exists(key("job", job.id)):  # a transaction whose answer was lost is tried again
                 return job.id
             if earlier := self.admission.earlier_job(terms, fingerprint):
                 return earlier
             self.admission.check_room(terms)
+            self._room.check_record(len(work) + state_bytes)
             transaction.multi()
             admitted = state.model_copy(update={"time_limit": terms.time_limit, "receipt": terms.receipt}, deep=True)
             queue(admitted, transaction)
             transaction.set(key("job", job.id), encode(admitted))
-            transaction.set(key("work", job.id), encode(definition))
+            transaction.set(key("work", job.id), work)
+            self._room.usage.set_record("job", job.id, state_bytes, transaction)
+            self._room.usage.set_record("work", job.id, len(work), transaction)
+            self._room.usage.open_job(job.id, self._room.quota, transaction)
             transaction.zadd(key("jobs"), {job.id: job.created_at.timestamp()})
             self.admission.enter(job.id, terms, fingerprint, transaction)
             return job.id
 
         with self._blobs.released_on_error(definition.blobs, job.id):
+            self._blobs.confirm(definition.blobs, job.id)
             job_id = atomically(self._redis, self.admission.watched(terms), insert)
         if job_id != job.id:
             self._blobs.release(definition.blobs, job.id)
@@ -87,7 +96,7 @@ class Jobs:
 
     def definition(self, job_id: str) -> JobDefinition | TrainingDefinition | None:
         stored = self._redis.get(self._space.key("work", job_id))
-        return None if stored is None else _decode_definition(stored)
+        return None if stored is None else decode_definition(stored)
 
     def is_over(self, job_id: str) -> bool:
         state = self.find(job_id)
@@ -111,6 +120,7 @@ class Jobs:
 
         if (state := self.find(task.subject)) is None or state.job.ended:
             return None
+        self._room.check_running(task.subject)
         if state.job.status == "queued":
             self.change(task.subject, start)
         return state
@@ -120,7 +130,7 @@ class Jobs:
         file = BytesIO(content)
         sha256 = sha256_of(file)
         self._redis.sadd(self._space.key("outputs", job_id), sha256)
-        self._blobs.hold({sha256: file}, job_id)
+        self._blobs.hold({sha256: file}, job_id, is_computed=True)
         if not self._redis.exists(self._space.key("job", job_id)):
             self.discard(job_id, sha256)
         return sha256
@@ -160,11 +170,12 @@ class Jobs:
             self._space.unlist("job", job_id, transaction)
             self.admission.leave(job_id, transaction)
             self.admission.forget(receipt, transaction)
+            self._room.usage.close_job(job_id, transaction)
             stored, outputs, *_ = transaction.execute()
         if stored is None:
             raise unknown_job(job_id)
         self._blobs.release(
-            [*_decode_definition(stored).blobs, *(each.decode() for each in cast(set[bytes], outputs))], job_id
+            [*decode_definition(stored).blobs, *(each.decode() for each in cast(set[bytes], outputs))], job_id
         )
 
     def change(self, job_id: str, update: Update, done: Task | None = None) -> None:
@@ -179,8 +190,10 @@ class Jobs:
             if state is None or state.job.ended:
                 return None
             update(state, transaction)
-            transaction.set(name, encode(state))
+            record = encode(state)
+            transaction.set(name, record)
             if state.job.ended:
+                self._room.usage.set_record("job", job_id, len(record), transaction)
                 self.admission.leave(job_id, transaction)
                 self._space.note_use("job", job_id, transaction)
                 self._job_statistics.count(state.job, transaction)
@@ -190,7 +203,7 @@ class Jobs:
             _log.info("job ended", extra={"job_id": job_id, "status": job.status, "error": job.error})
 
 
-def _decode_definition(stored: object) -> JobDefinition | TrainingDefinition:
+def decode_definition(stored: object) -> JobDefinition | TrainingDefinition:
     record = decode(stored)
     return (
         TrainingDefinition.model_validate(record)

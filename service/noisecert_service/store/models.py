@@ -30,6 +30,12 @@ class _Entry(Record):
     """New at each upload, so that a deletion never takes the files of a later upload with the same id."""
 
 
+def held_by_model(stored: bytes) -> tuple[str, list[str]]:
+    """Gives the holder in a model's record, and its blobs."""
+    entry = _Entry.model_validate(decode(stored))
+    return entry.holder, [] if entry.model.status == "refused" else model_blobs(entry.model)
+
+
 class Models:
     def __init__(self, space: Space, blobs: Blobs, tasks: Tasks) -> None:
         self._space, self._redis, self._blobs, self._tasks = space, space.redis, blobs, tasks
@@ -89,20 +95,24 @@ class Models:
         entry = _Entry(
             model=model.model_copy(update=_ready(description) if description else {}), holder=uuid.uuid4().hex
         )
-        self._blobs.hold(contents, entry.holder)
+        self._blobs.hold(contents, entry.holder, is_computed=description is not None)
 
         def insert(transaction: Pipeline) -> tuple[_Entry, _Entry | None]:
             """The entry that stays, and any that goes."""
             if (other := self._read(model_id)) and other.model.error is None:
                 return other, entry
+            if other is None and description is None:
+                self._blobs.room.check_record(len(encode(entry)))
             transaction.multi()
-            transaction.set(self._key(model_id), encode(entry))
+            self._write(entry, transaction)
             transaction.zadd(self._space.key("models"), {model_id: now.timestamp()})
             if description is None:
                 self._tasks.add(Task(kind="read", subject=model_id, owner=self._space.owner), transaction)
             return entry, other
 
-        stored, unused = atomically(self._redis, [self._key(model_id)], insert)
+        with self._blobs.released_on_error(contents, entry.holder):
+            self._blobs.confirm(contents, entry.holder)
+            stored, unused = atomically(self._redis, [self._key(model_id)], insert)
         if unused and unused.holder != stored.holder:
             self._release(unused)
         return self._named(stored.model, name)
@@ -154,6 +164,7 @@ class Models:
         with self._redis.pipeline() as transaction:
             transaction.getdel(self._key(model_id))
             self._space.unlist("model", model_id, transaction)
+            self._blobs.room.usage.strike_records(("model",), model_id, transaction)
             stored = transaction.execute()[0]
         if stored is None:
             raise _unknown(model_id)
@@ -167,7 +178,7 @@ class Models:
             if entry is None or not entry.model.awaits_reading:
                 return None
             entry.model = entry.model.model_copy(update=found)
-            transaction.set(self._key(task.subject), encode(entry))
+            self._write(entry, transaction, is_new=False)
             return entry
 
         return atomically(self._redis, [self._key(task.subject)], change)
@@ -186,9 +197,17 @@ class Models:
             transaction.multi()
             if entry:
                 update(entry.model, transaction)
-                transaction.set(self._key(model_id), encode(entry))
+                self._write(entry, transaction, is_new=False)
 
         atomically(self._redis, [self._key(model_id)], change)
+
+    def _write(self, entry: _Entry, transaction: Pipeline, is_new: bool = True) -> None:
+        """A record that an earlier version stored is left for housekeeping to count, together with its blobs."""
+        record = encode(entry)
+        usage = self._blobs.room.usage
+        transaction.set(self._key(entry.model.id), record)
+        if is_new or usage.has_record("model", entry.model.id):
+            usage.set_record("model", entry.model.id, len(record), transaction)
 
     def _is_intact(self, model: StoredModel) -> bool:
         return all(map(self._blobs.files.is_intact, model_blobs(model)))

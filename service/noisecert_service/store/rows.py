@@ -13,6 +13,7 @@ from noisecert.schemas.samples import Failure
 from noisecert_service.store.job_state import State
 from noisecert_service.store.jobs import Jobs, unknown_job
 from noisecert_service.store.records import Space, decode, encode
+from noisecert_service.store.usage import Usage
 
 
 class Rows:
@@ -20,6 +21,7 @@ class Rows:
         self._space = space
         self._redis = space.redis
         self._jobs = jobs
+        self._usage = Usage(space)
 
     def job_with_first(self, job_id: str) -> AnyJob:
         state = self._jobs.state(job_id)
@@ -48,16 +50,17 @@ class Rows:
         return int(self._redis.hlen(self._key(job_id)))
 
     def put(self, job_id: str, number: int, rows: Sequence[Row | BoundsRow], transaction: Pipeline) -> None:
-        transaction.hset(self._key(job_id), str(number), encode(rows))
+        self._put("rows", job_id, number, encode(rows), transaction)
 
     def has_provisional_chunk(self, job_id: str, number: int) -> bool:
         return bool(self._redis.hexists(self._provisional_key(job_id), str(number)))
 
     def put_provisional(self, job_id: str, number: int, rows: Sequence[Row | BoundsRow], transaction: Pipeline) -> None:
-        transaction.hset(self._provisional_key(job_id), str(number), encode(rows))
+        self._put("provisional", job_id, number, encode(rows), transaction)
 
     def drop_provisional(self, job_id: str, transaction: Pipeline) -> None:
         transaction.unlink(self._provisional_key(job_id))
+        self._usage.strike_records(("provisional",), job_id, transaction)
 
     def failure(self, job_id: str) -> Failure | None:
         stored = self._redis.get(self._space.key("failure", job_id))
@@ -68,7 +71,13 @@ class Rows:
 
     def put_failure(self, job_id: str, failure: Failure, transaction: Pipeline) -> None:
         """Stores a noisy input that the model gets wrong, unless the job has one already."""
-        transaction.set(self._space.key("failure", job_id), encode(failure), nx=True)
+        record = encode(failure)
+        transaction.set(self._space.key("failure", job_id), record, nx=True)
+        self._usage.set_record("failure", job_id, len(record), transaction)
+
+    def _put(self, kind: str, job_id: str, number: int, record: bytes, transaction: Pipeline) -> None:
+        transaction.hset(self._space.key(kind, job_id), str(number), record)
+        self._usage.add_to_record(kind, job_id, len(record), transaction)
 
     def _key(self, job_id: str) -> str:
         return self._space.key("rows", job_id)

@@ -2,19 +2,24 @@
 
 import logging
 import os
-import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Thread
 from typing import Any, BinaryIO
 from urllib.parse import parse_qsl
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
+from redis import RedisError
 
 from noisecert.errors import InvalidRequestError, NoisecertError, UnavailableError
 
 BLOCK = 2**20
+PARTIAL = "partial-"
+"""The start of the name of a file that is being written."""
+_WITH_BUCKETS = {"s3", "gs", "abfs"}
 _S3_OPTIONS = ("endpoint_url", "key", "secret")
 _log = logging.getLogger(__name__)
 
@@ -35,7 +40,9 @@ class Storage:
             self._files, self._root = fsspec.url_to_fs(url, use_listings_cache=False, **options)
         except (ImportError, ValueError) as error:
             raise InvalidRequestError(f"NOISECERT_BLOB_URL: {error}") from None
-        self._is_folder = isinstance(self._files, LocalFileSystem)
+        self.folder = Path(self._root) if isinstance(self._files, LocalFileSystem) else None
+        protocols = self._files.protocol
+        self._is_in_bucket = bool(_WITH_BUCKETS & ({protocols} if isinstance(protocols, str) else set(protocols)))
 
     def read(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
         with self._reaching():
@@ -53,38 +60,85 @@ class Storage:
         with self._reaching():
             return bool(self._files.exists(self._path(name)))
 
-    def write(self, name: str, content: BinaryIO) -> None:
-        """A file appears whole or not at all, in place of any of that name."""
-        partial = self._path(f"partial-{uuid.uuid4().hex}")
-        content.seek(0)
+    def sizes(self) -> dict[str, int]:
+        """Lists every file, with its size."""
+        with suppress(FileNotFoundError), self._reaching():
+            found = self._files.ls(self._root, detail=True)
+            return {each["name"].rpartition("/")[2]: each["size"] for each in found if each["type"] == "file"}
+        return {}
+
+    def probe(self) -> None:
+        """Asks for a file that does not exist, and raises BlobStoreError unless the store says so."""
         with self._reaching():
-            self._files.makedirs(self._root, exist_ok=True)
+            try:
+                self._files.cat_file(self._path("probe"), start=0, end=1)  # A range makes it one request.
+            except (FileNotFoundError, PermissionError) as error:
+                # S3 denies access to a missing file for those who may not list the bucket.
+                code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+                if code not in ("NoSuchKey", "AccessDenied", None):
+                    raise OSError(code) from error
+
+    def write(self, name: str, content: BinaryIO, before_block: Callable[[int], None] = lambda _: None) -> None:
+        """A file appears whole or not at all, in place of any of that name. `before_block` gets the bytes so far."""
+        partial = self._path(f"{PARTIAL}{uuid.uuid4().hex}")
+        content.seek(0)
+        with self._reaching(may_be_missing=False):
+            if not self._is_in_bucket:
+                self._files.makedirs(self._root, exist_ok=True)
             try:
                 with self._files.open(partial, "wb") as file:
-                    shutil.copyfileobj(content, file, BLOCK)
-                    if self._is_folder:
+                    while block := content.read(BLOCK):
+                        before_block(file.tell())
+                        file.write(block)
+                    if self.folder:
                         file.flush()
                         os.fsync(file.fileno())
-                self._files.mv(partial, self._path(name))
-            except (OSError, NoisecertError):  # The content may itself come from a blob, which may be damaged.
+                self._move(partial, name)
+            except (
+                OSError,
+                NoisecertError,
+                RedisError,
+            ):  # The content may itself come from a blob, which may be damaged.
                 with suppress(OSError):
                     self._files.rm_file(partial)
                 raise
 
     def delete(self, name: str) -> None:
-        with suppress(FileNotFoundError), self._reaching():
+        with suppress(FileNotFoundError), self._reaching(), self._freed_in_background(name):
             self._files.rm_file(self._path(name))
+
+    def _move(self, path: str, name: str) -> None:
+        if self._is_in_bucket:  # `mv` would list the bucket.
+            self._files.cp_file(path, self._path(name))
+            self._files.rm_file(path)
+        else:
+            with self._freed_in_background(name):
+                self._files.mv(path, self._path(name))
+
+    @contextmanager
+    def _freed_in_background(self, name: str) -> Iterator[None]:
+        """Freeing a large file's blocks takes time, which would tell one key whether another has that file."""
+        descriptor = None
+        if self.folder:
+            with suppress(OSError):
+                descriptor = os.open(self.folder / name, os.O_RDONLY)
+        try:
+            yield
+        finally:
+            if descriptor is not None:
+                Thread(target=os.close, args=(descriptor,)).start()
 
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}"
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _reaching(self, may_be_missing: bool = True) -> Iterator[None]:
         """Each object store's library has errors of its own."""
         try:
             yield
         except Exception as error:
-            if self._is_folder or isinstance(error, FileNotFoundError | NoisecertError):
+            is_missing = may_be_missing and isinstance(error, FileNotFoundError)
+            if self.folder or is_missing or isinstance(error, NoisecertError | RedisError):
                 raise
             _log.error("the blob store failed", extra={"cause": repr(error)})
             raise BlobStoreError("the blob store is not answering, or refuses; try again shortly") from None

@@ -14,6 +14,7 @@ from typing import Any, Literal
 from noisecert.errors import InvalidRequestError, TooLargeError
 from noisecert.readers.data.cells import Cells, Line, as_lines
 from noisecert.readers.data.numerals import find_decimal_mark, has_two_readings
+from noisecert.readers.data.spool import pipe_into
 from noisecert.readers.files import File
 from noisecert.schemas import limits
 from noisecert.schemas.dataset import DatasetOptions, DecimalMark
@@ -57,15 +58,16 @@ def _convert(file: File, kind: Kind, options: DatasetOptions) -> tuple[bytes, di
     }
     with TemporaryFile() as rows:
         try:
-            child = subprocess.run(
-                [sys.executable, "-P", Path(__file__).with_name("child.py")],
-                input=json.dumps(task).encode() + b"\n" + file.content,
-                stdout=rows,
-                stderr=subprocess.PIPE,
-                env=os.environ | _FRUGAL | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
-                timeout=limits.MAX_TABLE_SECONDS,
-                check=False,
-            )
+            with pipe_into(rows) as pipe:
+                child = subprocess.run(
+                    [sys.executable, "-P", Path(__file__).with_name("child.py")],
+                    input=json.dumps(task).encode() + b"\n" + file.content,
+                    stdout=pipe,
+                    stderr=subprocess.PIPE,
+                    env=os.environ | _FRUGAL | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
+                    timeout=limits.MAX_TABLE_SECONDS,
+                    check=False,
+                )
         except subprocess.TimeoutExpired:
             raise _too_large(file, kind, f"takes more than the limit of {limits.MAX_TABLE_SECONDS} s to read") from None
         found = _outcome(child, file, kind)
