@@ -10,12 +10,13 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from noisecert import progress, slices
 from noisecert.bounds.rounding import CLEAN_ERROR, UNDERFLOW
 from noisecert.model import Model
 from noisecert.network.device import full_precision
-from noisecert.network.memory import within_memory
+from noisecert.network.memory import halved, within_memory
 from noisecert.noise.bits import PILOT
 from noisecert.overall.judging import Judge, Scores
 from noisecert.overall.runtimes import Numbers, open_runtimes
@@ -60,6 +61,7 @@ class _Chunk:
         assert plan.draws_for_each
         description = model.description
         self._model = model
+        self._device = device
         self._start = start
         self._x = x
         self._labels = labels
@@ -72,7 +74,7 @@ class _Chunk:
         self._judge = Judge(plan.options.what_must_hold, model._classifier, labels is not None)
         numbers = self._noise.effects.width + description.classes
         block = min(CACHED_NUMBERS // numbers, int(_MOST_BLOCK_MULTIPLY_ADDS // max(1, description.cost.forward)))
-        self._block = max(2, block) * (1 if device.type == "cpu" else _CARD_FACTOR)
+        self._block = halved(max(2, block) * (1 if device.type == "cpu" else _CARD_FACTOR))
         self._slice_length = slices.length_for(seconds_for_each(description, plan.options, self._draws) / self._draws)
         self._clean = np.empty((len(x), 0))
         self._is_rough = False
@@ -134,6 +136,8 @@ class _Chunk:
     def _run_noisy(self, draws: range) -> tuple[Indices, Mask]:
         """Gives each draw's input, and the `[sizes, measures, 2, draws]` outcomes."""
         owners = np.arange(draws.start, draws.stop) // self._draws
+        if self._runtimes.on_card:
+            return owners, self._run_on_card(draws, owners, self._runtimes.on_card)
         x = self._x[draws.start : draws.stop] if self._draws == 1 else self._x[owners]
         unscaled = self._unscaled(draws)
         scale = self._noise.of_inputs(self._start + owners).sizes(x)
@@ -148,6 +152,27 @@ class _Chunk:
                 noisy = self._in_float32(unscaled, narrow, epsilon * scale)
             outcomes.append(self._outcomes(owners, noisy_at, self._runtimes.quick(noisy), epsilon < faint_below))
         return owners, np.array(outcomes)
+
+    def _run_on_card(self, draws: range, owners: Indices, scores: Callable[[Tensor], Tensor]) -> Mask:
+        """Sends each input there once, and takes back only the scores and the draws that must be run again."""
+        inputs = np.arange(owners[0], owners[-1] + 1)
+        places = owners - owners[0]
+        x = self._x[inputs]
+        scale = self._noise.of_inputs(self._start + inputs).sizes(x)
+        faint_below = self._faint_below(x.astype(np.float32), scale)[places]
+        card_places, card_x, card_scale = (torch.tensor(each, device=self._device) for each in (places, x, scale))
+        card_x = card_x[card_places]
+        card_scale = card_scale[card_places] if scale.ndim > 1 else card_scale
+        unscaled = self._drawn(draws, self._device)
+
+        def noisy_at(epsilon: float, rows: Indices) -> Floats:
+            return self._noisy(unscaled[rows].cpu().numpy(), owners[rows], epsilon, slice(None))
+
+        outcomes = []
+        for epsilon in self._sizes:
+            quick = scores(self._noise.effects.noisy(unscaled, card_x, epsilon * card_scale)).cpu().double().numpy()
+            outcomes.append(self._outcomes(owners, partial(noisy_at, epsilon), quick, epsilon < faint_below))
+        return np.array(outcomes)
 
     def _noisy(self, unscaled: Numbers, owners: Indices, epsilon: float, rows: Indices | slice) -> Floats:
         """Gives these rows' noisy inputs in float64."""
@@ -165,8 +190,11 @@ class _Chunk:
         return noisy
 
     def _unscaled(self, draws: range) -> Numbers:
-        out = torch.empty(len(draws), self._noise.effects.width, dtype=torch.float32, device="cpu")
-        return self._stream.fill(out, self._noise.law, self._start * self._draws + draws.start).numpy()
+        return self._drawn(draws, torch.device("cpu")).numpy()
+
+    def _drawn(self, draws: range, device: torch.device) -> Tensor:
+        out = torch.empty(len(draws), self._noise.effects.width, dtype=torch.float32, device=device)
+        return self._stream.fill(out, self._noise.law, self._start * self._draws + draws.start)
 
     def _faint_below(self, x: Numbers, scale: Floats) -> Floats:
         """Gives, for each row, the epsilon below which float32 would round off much of some feature's noise."""

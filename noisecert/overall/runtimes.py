@@ -30,6 +30,8 @@ class Runtimes(NamedTuple):
     usual_size: float
     """How large the model's scores are on ordinary inputs."""
     threads: int
+    on_card: Callable[[Tensor], Tensor] | None = None
+    """Is `quick` for float64 inputs that already lie on a card. Without it, the host makes the noisy inputs."""
 
     def doubt(self, scores: Floats) -> Floats:
         """Gives, as a column, how far each row of `quick`'s scores is allowed to be from `exact`'s."""
@@ -46,11 +48,14 @@ def open_runtimes(model: Model, device: torch.device, has_still: bool = False) -
     if has_still:
         return Runtimes(lambda x: model._classifier.scores(x.astype(float)), None, usual_size, threads=1)
     if model.description.obstacles or model.description.is_sensitive:
-        return Runtimes(_on_arrays(model._scorer(device), device, torch.float64), None, usual_size, threads=1)
+        scorer = model._scorer(device)
+        on_card = None if device.type == "cpu" else scorer
+        return Runtimes(_on_arrays(scorer, device, torch.float64), None, usual_size, threads=1, on_card=on_card)
     exact, fast = model._networks(device)
     in_float64 = _on_arrays(exact.scores, device, torch.float64)
     if device.type != "cpu":
-        return Runtimes(_on_arrays(fast.scores, device, torch.float32), in_float64, usual_size, threads=1)
+        quick = _on_arrays(fast.scores, device, torch.float32)
+        return Runtimes(quick, in_float64, usual_size, threads=1, on_card=lambda x: fast.scores(x.float()))
     runtime = model._fast_run()
     scores: Callable[[Tensor], Tensor] = fast.scores
     rows = max(2, CACHED_NUMBERS // fast.widest)

@@ -247,6 +247,23 @@ def test_tf32_is_off_while_certifying():
 
 
 @on_each_card
+@pytest.mark.parametrize("kind", ["dense", "sampled only"])
+@pytest.mark.parametrize("noise", [{"relative": 0.5, "clip": [0, 1]}, {"dropout": {"rate": 0.1}}, {"scale": 1e-9}])
+def test_a_data_set_has_the_cpus_counts_from_draws_made_on_the_card(card, kind, noise, drawn):
+    model = network(kind)
+    x = inputs(model.input_shape, 7)
+    asked = {"scope": "dataset", "epsilon": [0.5, 4], "samples": 5000, "noise": noise, "labels": np.arange(7) % 2}
+    with card() as device:
+        entries = noisecert.certify(model, x, device=device, **asked).overall
+    assert sum(drawn) >= 5000
+    assert any(entry.failures for entry in entries)
+    for entry, expected in zip(entries, noisecert.certify(model, x, device="cpu", **asked).overall, strict=True):
+        assert (entry.failures, entry.failing_inputs) == pytest.approx(
+            (expected.failures, expected.failing_inputs), abs=1
+        )
+
+
+@on_each_card
 def test_a_recurrent_module_is_sampled_as_on_the_cpu(card):
     question = {"methods": "monte-carlo", "epsilon": 2, "samples": 500}
     certify = partial(noisecert.certify, network("recurrent"), inputs([2, 8], 1), **question)
