@@ -51,7 +51,8 @@ def coded(data: Dataset, model: ModelDescription, kinds: Kinds) -> Dataset:
     if are_readings and not texts.by_feature and not np.isnan(fitted.inputs.extremes()).any():
         return fitted
     x = fitted.inputs.whole()
-    x = x if isinstance(fitted.inputs.source, FileSource) else x.copy()  # A file's numbers are read afresh.
+    is_own = isinstance(fitted.inputs.source, FileSource) and x.flags.writeable  # A file's numbers are read afresh.
+    x = x if is_own else x.copy()
     named = replace(data, columns=fitted.columns or model.features or [])
     columns = [_Column(named, texts, place, kind) for place, kind in enumerate(kinds)]
     for place, column in enumerate(columns):
