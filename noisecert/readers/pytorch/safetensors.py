@@ -2,8 +2,6 @@
 
 import re
 
-from safetensors.torch import load
-
 from noisecert.readers.pytorch.refusals import refusing
 from noisecert.readers.pytorch.state_dict import state_dict_source
 from noisecert.readers.source import Source
@@ -17,6 +15,8 @@ def is_safetensors(content: bytes) -> bool:
 
 
 def safetensors_source(content: bytes, options: ModelOptions) -> Source:
+    from safetensors.torch import load  # The engine runs without it, until it meets such a file.
+
     with refusing("the safetensors file is damaged or cut short"):
         tensors = dict(sorted(load(content).items()))  # the library's order changes from run to run
         return state_dict_source(tensors, options, [], is_ordered=False)
