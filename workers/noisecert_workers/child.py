@@ -62,6 +62,10 @@ class Child:
         self._is_ready = True
         return device
 
+    def keep_to(self, device: str) -> None:
+        """Makes later starts take the device of this name. With `auto`, a full or lost card would become the CPU."""
+        self._settings = self._settings.model_copy(update={"device": device.partition(" ")[0]})
+
     def ask(self, order: Order, is_wanted: Callable[[], bool], keep: Keeper) -> Any:
         """`is_wanted` is called several times a second while the child works. `keep` answers the child's ledger."""
         self.gauges.fraction_done = 0
@@ -111,7 +115,7 @@ class Child:
 
     def _await_start(self, is_wanted: Callable[[], bool]) -> None:
         try:
-            self.device = self._receive(is_wanted)  # With `auto`, it may be another than before.
+            self._receive(is_wanted)
         except NoisecertError as error:
             self.failure = str(error)
             raise DeviceLostError(self.failure) from None

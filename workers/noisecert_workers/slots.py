@@ -49,6 +49,8 @@ class Slots:
         self._slots = [Slot(Child(settings)) for _ in range(settings.worker_processes)]
         self._has_changed = threading.Event()
         self.device = self._slots[0].child.start()
+        for slot in self._slots:
+            slot.child.keep_to(self.device)
         self.running: Slot | None = None
         """The slot whose turn it is, or was last."""
 
