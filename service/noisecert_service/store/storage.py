@@ -2,11 +2,12 @@
 
 import logging
 import os
+import random
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Thread
+from threading import Timer
 from typing import Any, BinaryIO
 from urllib.parse import parse_qsl
 
@@ -112,11 +113,12 @@ class Storage:
             self._files.cp_file(path, self._path(name))
             self._files.rm_file(path)
         else:
-            with self._freed_in_background(name):
+            # Freeing the old copy at once would slow the Redis writes that end this upload.
+            with self._freed_in_background(name, delay=random.uniform(2, 10)):
                 self._files.mv(path, self._path(name))
 
     @contextmanager
-    def _freed_in_background(self, name: str) -> Iterator[None]:
+    def _freed_in_background(self, name: str, delay: float = 0) -> Iterator[None]:
         """Freeing a large file's blocks takes time, which would tell one key whether another has that file."""
         descriptor = None
         if self.folder:
@@ -126,7 +128,9 @@ class Storage:
             yield
         finally:
             if descriptor is not None:
-                Thread(target=os.close, args=(descriptor,)).start()
+                closing = Timer(delay, os.close, [descriptor])
+                closing.daemon = True
+                closing.start()
 
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}"
