@@ -50,7 +50,8 @@ def count_failures(
         found = _continued(sampler, dict.fromkeys(running, Count(0, draws.start)), stream, draws)
         return [found.get(trial) for trial in ordered]
 
-    label = ordered, stream.seed, stream.phase
+    # Another device's sampler may cut the stream into draws differently. Its slices would share numbers with these.
+    label = ordered, stream.seed, stream.phase, sampler.draw_map.width, type(sampler.draw_map.law).__name__
     every_draw = range(max((trial.samples for trial in ordered), default=0))
     with (
         progress.part(CHECKING_SHARE, 1),
@@ -84,7 +85,7 @@ def _joined(
         for trial, count in before.items()
         if trial not in sums or (count.failures > count.doubtful and _is_settled(trial, sums[trial]))
     }
-    # Another kind of device has other draws. A second look must never undo the failures that were counted.
+    # Another device's sampler may judge the draws differently. A second look must never undo the counted failures.
     exact = _continued(sampler, again, stream, draws)
     return sums | {trial: count for trial, count in exact.items() if trial not in sums or _is_settled(trial, count)}
 

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -89,8 +90,22 @@ def test_a_label_that_comes_twice_names_two_results():
             assert [slices.once("same", lambda n=n: n, slices.as_stored) for n in expected] == [1, 2]
 
 
+def test_samplers_that_cut_the_stream_differently_share_no_slices():
+    """A runtime takes a number for each feature, where a card may take one for each neuron."""
+    narrow, wide = (sampler_of(linear(1), [[0]]) for _ in range(2))
+    images = wide.draw_map.images
+    wide.draw_map = replace(wide.draw_map, width=2, images=lambda draws: images(draws[:, :1].contiguous()))
+    ledger, stored = Ledger(), []
+    ledger.entries = {"first": None, "second": None}
+    for sampler in (narrow, narrow, wide):
+        with torch.no_grad(), slices.recorded_in(ledger):
+            count_failures(sampler, [Trial(0, 2.0, 400, 401)], Stream(0, 1), slice_length=100)
+        stored.append(len(ledger.added))
+    assert stored == [4, 4, 8]
+
+
 def test_a_second_look_at_a_slice_never_undoes_its_failures(monkeypatch):
-    """Another kind of device has other draws, so the look for the settling draw may find fewer failures."""
+    """Another sampler may judge draws differently, so the look for the settling draw may find fewer failures."""
     sampler, trial = sampler_of(linear(1), [[0]]), Trial(0, 2.0, 1000, 40)
     continued = counting._continued
 
