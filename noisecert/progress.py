@@ -16,6 +16,11 @@ def report(fraction: float) -> None:
         listener(min(fraction, 1.0))
 
 
+def between_steps() -> None:
+    """Lets the listener pause or end work that cannot tell how far it has got."""
+    report(0)
+
+
 @contextmanager
 def listening(listener: Listener | None) -> Iterator[None]:
     """The fractions that the listener gets never fall."""

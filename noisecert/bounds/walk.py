@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar, assert_never
 
+from noisecert import progress
 from noisecert.network.graph import INPUT, Affine, Input, Network
 from noisecert.network.nonlinear import Nonlinear
 
@@ -21,6 +22,7 @@ def walk_back(
     `start` pairs nodes' indices with the rows on them, and each step gives such pairs for a node's sources. Rows
     that meet are added, and a node is passed only once, after all of its readers.
     """
+    progress.between_steps()
     pending: dict[int, AnyRows] = {}
     arriving = start
     while True:

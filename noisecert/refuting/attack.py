@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from noisecert import progress
 from noisecert.bounds.centre import Centre
 from noisecert.network.graph import Network
 from noisecert.refuting.effort import STEPS, Effort
@@ -31,6 +32,7 @@ def proposals(
     best = None
     best_depth = 0.0
     for number, step in enumerate(np.geomspace(_FIRST_STEP, _LAST_STEP, STEPS).tolist(), 1):
+        progress.between_steps()
         with torch.enable_grad():
             moves.requires_grad_()
             depths = search.depths(moves)

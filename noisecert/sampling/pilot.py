@@ -128,7 +128,7 @@ def _too_large(sampler: Sampler, images: Tensor, index: int, share: float, ceili
     enough = min(len(images), len(images) * share + 3 * math.sqrt(len(images) * share * (1 - share)) + 3)
 
     def is_enough(epsilon: float) -> bool:
-        progress.report(0)
+        progress.between_steps()
         return int(sampler.fails(images, index, epsilon).sum()) >= enough
 
     epsilon = ceiling / 64
@@ -144,6 +144,7 @@ def _merge(sampler: Sampler, images: Tensor, index: int, top: float, smallest: T
     passes_at = torch.zeros(len(images), dtype=torch.float64)
     width = top
     for _ in range(_BISECTIONS):
+        progress.between_steps()
         width /= 2
         fails = sampler.fails(images, index, (passes_at + width)[:, None].float().to(images.device))
         passes_at += width * ~fails.cpu()

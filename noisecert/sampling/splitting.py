@@ -94,6 +94,7 @@ class Island:
         return normals(self._generator, self.particles, self._sampler.draw_map.width, self._sampler.device)
 
     def _evaluate(self, points: Tensor) -> Tensor:
+        progress.between_steps()
         self.evaluations += len(points)
         sampler = self._sampler
         draw_map = self._sampler.draw_map

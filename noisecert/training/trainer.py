@@ -1,6 +1,7 @@
 """One epoch of training at a time. An epoch depends on the plan, the data and the last checkpoint alone."""
 
 import math
+from collections.abc import Iterator
 from io import BytesIO
 
 import numpy as np
@@ -127,15 +128,16 @@ class Trainer:
 
         return outcome.Answers(within_memory(predict, self._device).cpu().numpy(), labels.numpy())
 
-    def _parts(self, x: Tensor, labels: Tensor, has_rows: bool) -> list[tuple[Tensor, Tensor]]:
+    def _parts(self, x: Tensor, labels: Tensor, has_rows: bool) -> Iterator[tuple[Tensor, Tensor]]:
         """Of a batch, on the device, each small enough for the memory budget."""
         classes, values = self.plan.classes, sum(math.prod(link.before) for link in self.plan.chain)
         entries = values * (classes + 4 if has_rows else 4) + classes * (classes + self.plan.chain[-1].before[0])
         size = max(1, memory_budget(self._device) // (_BYTES_PER_ENTRY * entries))
         parts = math.ceil(len(x) / size)
-        return list(
-            zip(x.to(self._device).tensor_split(parts), labels.to(self._device).tensor_split(parts), strict=True)
-        )
+        pieces = (each.to(self._device).tensor_split(parts) for each in (x, labels))
+        for part, its_labels in zip(*pieces, strict=True):
+            progress.between_steps()
+            yield part, its_labels
 
 
 def _tensors(examples: Examples) -> tuple[Tensor, Tensor]:

@@ -1,10 +1,12 @@
 import threading
+import traceback
 
 import numpy as np
 import pytest
 import torch
 
 import noisecert
+from tests.support import graphs
 from tests.support.known import linear, threads
 
 LONG = [
@@ -41,3 +43,13 @@ def test_an_exception_from_the_listener_ends_the_run_and_its_threads(options):
         assert torch.get_num_threads() == 3
     assert callers == {threading.current_thread()}
     assert set(threading.enumerate()) <= before
+
+
+def test_one_propagation_can_be_ended_between_its_backward_passes():
+    def interrupt(_):
+        if any(frame.name == "by_rows" for frame in traceback.extract_stack()):
+            raise KeyboardInterrupt
+
+    layers = [([[1.0, -1.0], [1.0, 1.0]], [0.0, 0.0])] * 2 + [(np.eye(2), [5.0, 0.0])]
+    with pytest.raises(KeyboardInterrupt):
+        noisecert.certify(graphs.dense(layers), [[0, 0]], methods="crown", epsilon=0.5, fraction_done=interrupt)
