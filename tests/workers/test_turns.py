@@ -1,5 +1,8 @@
 """Keys and jobs take turns, and workers share one input's draws."""
 
+import errno
+import multiprocessing
+import os
 import subprocess
 import time
 from contextlib import contextmanager
@@ -7,6 +10,8 @@ from contextlib import contextmanager
 import numpy as np
 import psutil
 import pytest
+from rq import Queue
+from rq.serializers import JSONSerializer
 
 import noisecert
 from benchmarks.served import COMMAND, environment
@@ -14,8 +19,12 @@ from noisecert.slices import Entry
 from noisecert_service.settings import Settings
 from noisecert_service.store import Store
 from noisecert_service.store.tasks import Task
+from noisecert_workers.calls import Order
+from noisecert_workers.child import Child, ChildDiedError, DeviceLostError
+from noisecert_workers.ledger import Claim
 from noisecert_workers.runner import retry_or_fail
 from noisecert_workers.scheduler import fits
+from noisecert_workers.sharing import Handover, Sharing
 from tests.support import graphs, uploads
 from tests.support.known import linear_layers
 from tests.support.server import ENDLESS, SMALL, eventually
@@ -73,11 +82,57 @@ def test_each_slice_is_handed_out_and_stored_once_and_a_lost_one_is_run_again(st
 def test_an_attempt_that_stored_slices_does_not_count(store, monkeypatch):
     retried, chunk = [], task("", "retried", attempt=2)
     monkeypatch.setattr(store.tasks, "add", lambda again, _: retried.append(again))
+    monkeypatch.setattr(type(store.chunks), "forget_slices_if_done", lambda *_: None)
     store.slices.add(chunk, {"s/0": Entry("[]", 1)})
     retry_or_fail(store, chunk, "killed")
     retry_or_fail(store, retried[0], "killed")
     store.slices.forget(chunk)
     assert [each.attempt for each in retried] == [2, 3]
+
+
+def test_a_lost_helper_of_a_deleted_job_leaves_no_slices(store):
+    helper = task("", "deleted", "help")
+    store.slices.claim(helper, "s", 0, 9)
+    retry_or_fail(store, helper, "killed")
+    assert not store.redis.keys("*deleted*")
+
+
+def test_invitations_that_nobody_took_are_withdrawn(keyed, monkeypatch):
+    store = Store(Settings(redis_url=keyed.redis_url, data_dir=keyed.folder))
+    store.tasks.queues["help"] = Queue("unattended", connection=store.redis, serializer=JSONSerializer)
+    monkeypatch.setattr(store.live_workers, "count", lambda: 3)
+    chunk = task("", "invited")
+    sharing = Sharing(store, chunk, Handover())
+    sharing.answer(Claim({}, "s", 0, 50))
+    invited = [each for each in store.tasks.waiting() if each.subject == "invited"]
+    sharing.withdraw_invitations()
+    store.slices.forget(chunk)
+    assert (len(invited), store.tasks.still_owed(invited), store.tasks.queues["help"].count) == (2, [], 0)
+    assert not store.redis.keys(f"*{invited[0].id}*")
+
+
+def test_a_process_that_cannot_be_made_hands_its_task_back(monkeypatch):
+    def refuse(_):
+        raise OSError(errno.EAGAIN, "too many processes")
+
+    monkeypatch.setattr(multiprocessing.get_context("spawn").Process, "start", refuse)
+    child = Child(Settings())
+    with pytest.raises(DeviceLostError, match="too many processes"):
+        child.ask(Order(None, "", {}), lambda: True, lambda _: None)
+    assert child.failure
+    child.stop()
+
+
+@pytest.mark.parametrize(("is_spare", "error"), [(True, DeviceLostError), (False, ChildDiedError)])
+def test_a_spare_process_that_dies_as_it_starts_costs_the_task_no_attempt(is_spare, error, monkeypatch):
+    process = multiprocessing.get_context("spawn").Process
+    monkeypatch.setattr(
+        multiprocessing.get_context("spawn"), "Process", lambda **_: process(target=os._exit, args=(1,)), raising=False
+    )
+    child = Child(Settings(), is_spare)
+    with pytest.raises(error):
+        child.ask(Order(None, "", {}), lambda: True, lambda _: None)
+    child.stop()
 
 
 def test_a_long_job_gives_way_to_another_keys_new_model_and_goes_on(keyed):

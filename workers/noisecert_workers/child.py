@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 from noisecert.errors import NoisecertError, UnavailableError, UnusableDeviceError
 from noisecert_service.settings import Settings
@@ -36,9 +36,10 @@ class AbandonedError(Exception):
 
 
 class Child:
-    def __init__(self, settings: Settings) -> None:
-        """The process starts with the first call, unless `start` comes before it."""
+    def __init__(self, settings: Settings, is_spare: bool = False) -> None:
+        """The process starts with the first call, unless `start` comes before it. A worker can do without a spare."""
         self._settings = settings
+        self._is_spare = is_spare
         self._context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
         self._process: BaseProcess | None = None
         self._is_ready = False
@@ -117,9 +118,16 @@ class Child:
         try:
             self._receive(is_wanted)
         except NoisecertError as error:
-            self.failure = str(error)
-            raise DeviceLostError(self.failure) from None
+            self._fail(str(error))
+        except ChildDiedError as error:
+            if not self._is_spare:
+                raise
+            self._fail(f"{error} while it was starting")  # The host may have no memory for one more.
         self._is_ready = True
+
+    def _fail(self, cause: str) -> NoReturn:
+        self.failure = cause
+        raise DeviceLostError(cause) from None
 
     def _gives_up(self) -> bool:
         """A child that drops its call when asked keeps its device and its models."""
@@ -136,10 +144,14 @@ class Child:
     def _replace(self) -> None:
         self.stop()
         self._is_ready = False
-        self._pipe, theirs = self._context.Pipe()
-        self._process = self._context.Process(target=serve, args=(theirs, self.gauges, self._settings), daemon=True)
-        self._process.start()
-        theirs.close()
+        try:
+            self._pipe, theirs = self._context.Pipe()
+            process = self._context.Process(target=serve, args=(theirs, self.gauges, self._settings), daemon=True)
+            with theirs:
+                process.start()
+        except OSError as error:
+            self._fail(f"a compute process could not be started ({error.strerror})")
+        self._process = process
 
     def _receive(self, is_wanted: Callable[[], bool], keep: Keeper = lambda _: None) -> Any:
         checked_at = time.monotonic()

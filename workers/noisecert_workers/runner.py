@@ -162,7 +162,10 @@ class Runner:
 
         known = self._patiently(self._store.slices.entries, task) if isinstance(call, CertifyChunk) else {}
         sharing = Sharing(self._store, task, self._handover, helps_with)
-        return self._child.ask(Order(call, task.owner, known), check, sharing.answer)
+        try:
+            return self._child.ask(Order(call, task.owner, known), check, sharing.answer)
+        finally:
+            sharing.withdraw_invitations()
 
     def _patiently(self, step: Callable[..., _T], *arguments: Any) -> _T:
         """Wait out Redis's absence. Each step may safely be taken twice."""
@@ -183,6 +186,8 @@ def retry_or_fail(store: Store, task: Task, cause: str) -> None:
         store.tasks.retry(task)
     else:
         _fail(theirs, task, f"gave up after {MOST_ATTEMPTS} attempts; in the last, {cause}")
+    if task.kind != "read":
+        theirs.chunks.forget_slices_if_done(task)
 
 
 def _fail(store: Store, task: Task, error: str) -> None:

@@ -13,6 +13,7 @@ from noisecert_workers.ledger import Claim, Close, Save
 
 _SLICES_FOR_A_HELPER = 3
 _INVITING_SECONDS = 2
+_LONGEST_INVITING_SECONDS = 30
 
 
 @dataclass
@@ -35,12 +36,19 @@ class Sharing:
         self._open: str | None = None
         self._helpers: list[Task] = []
         self._invited_at = -float("inf")
+        self._inviting_seconds = _INVITING_SECONDS
 
     def answer(self, message: Save) -> Claimed | None:
         """While Redis is away, the child goes on alone."""
         with suppress(RedisError):
             return self._answer(message)
         return Claimed({}, message.wanted if isinstance(message, Claim) else None)
+
+    def withdraw_invitations(self) -> None:
+        """Those that nobody took would otherwise pile up for as long as every worker is busy."""
+        with suppress(RedisError):
+            for helper in self._helpers:
+                self._store.tasks.withdraw(helper)
 
     def _answer(self, message: Save) -> Claimed | None:
         self._store.slices.add(self._task, message.entries)
@@ -65,12 +73,17 @@ class Sharing:
             self._store.slices.open(self._task, claim.series)
             self._open = claim.series
             self._invited_at = -float("inf")
-        if time.monotonic() - self._invited_at >= _INVITING_SECONDS:
+            self._inviting_seconds = _INVITING_SECONDS
+        if time.monotonic() - self._invited_at >= self._inviting_seconds:
             self._invite(min(self._store.live_workers.count() - 1, claimed.unclaimed // _SLICES_FOR_A_HELPER))
         return claimed
 
     def _invite(self, helpers: int) -> None:
+        """Helpers that keep leaving are asked less often. Their devices may cut the work in another way."""
         self._invited_at = time.monotonic()
-        self._helpers = self._store.tasks.still_owed(self._helpers)
+        staying = self._store.tasks.still_owed(self._helpers)
+        if len(staying) < len(self._helpers):
+            self._inviting_seconds = min(2 * self._inviting_seconds, _LONGEST_INVITING_SECONDS)
+        self._helpers = staying
         while len(self._helpers) < helpers:
             self._helpers.append(self._store.tasks.invite_help(self._task))

@@ -46,7 +46,7 @@ class Slots:
         self._settings = settings
         self._store = store
         self._drain = drain
-        self._slots = [Slot(Child(settings)) for _ in range(settings.worker_processes)]
+        self._slots = [Slot(Child(settings, is_spare=number > 0)) for number in range(settings.worker_processes)]
         self._has_changed = threading.Event()
         self.device = self._slots[0].child.start()
         for slot in self._slots:

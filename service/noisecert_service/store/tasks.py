@@ -96,6 +96,13 @@ class Tasks:
                 return Job.fetch(task.id, self._redis, JSONSerializer), queue
         return None
 
+    def withdraw(self, task: Task) -> None:
+        """Removes a task, unless a worker has taken it."""
+        if taken := self.take(task):
+            job, _ = taken
+            job.delete()
+            self.drop(task)
+
     def still_owed(self, tasks: Sequence[Task]) -> list[Task]:
         return [task for task in tasks if self._redis.hexists(_OWED, task.id)]
 
