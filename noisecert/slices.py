@@ -22,6 +22,7 @@ from noisecert.version import __version__
 _Result = TypeVar("_Result")
 _SLICE_SECONDS = 1.5
 _FEWEST_DRAWS = 32
+_CARD_FACTOR = 16  # A block never spans two slices, and a card needs large blocks to be busy.
 _FEWEST_SHARED = 6  # With fewer slices, another worker would arrive too late to help.
 
 
@@ -152,9 +153,10 @@ def slice_name(series: str, number: int) -> str:
     return f"{series}/{number}"
 
 
-def length_for(seconds_for_each: float) -> int:
+def length_for(seconds_for_each: float, device_type: str) -> int:
     """Gives the draws in a slice, from their counted time. A power of two holds whole blocks of most samplers."""
-    return max(_FEWEST_DRAWS, 2 ** max(0, math.floor(math.log2(_SLICE_SECONDS / max(seconds_for_each, 1e-8)))))
+    on_a_cpu = max(_FEWEST_DRAWS, 1 << max(0, math.floor(math.log2(_SLICE_SECONDS / max(seconds_for_each, 1e-8)))))
+    return on_a_cpu if device_type == "cpu" else on_a_cpu * _CARD_FACTOR
 
 
 def clock() -> float:

@@ -75,7 +75,8 @@ class _Chunk:
         numbers = self._noise.effects.width + description.classes
         block = min(CACHED_NUMBERS // numbers, int(_MOST_BLOCK_MULTIPLY_ADDS // max(1, description.cost.forward)))
         self._block = halved(max(2, block) * (1 if device.type == "cpu" else _CARD_FACTOR))
-        self._slice_length = slices.length_for(seconds_for_each(description, plan.options, self._draws) / self._draws)
+        draw_seconds = seconds_for_each(description, plan.options, self._draws) / self._draws
+        self._slice_length = slices.length_for(draw_seconds, device.type)
         self._clean = np.empty((len(x), 0))
         self._is_rough = False
 

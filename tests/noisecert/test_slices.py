@@ -68,7 +68,7 @@ def answer(report):
 def test_slices_in_any_order_and_with_restarts_give_the_same_rows_and_are_computed_once(name, monkeypatch):
     model = linear(3)
     whole = noisecert.certify(model, X, device="cpu", **QUESTIONS[name])
-    monkeypatch.setattr(slices, "length_for", lambda _: 256)
+    monkeypatch.setattr(slices, "length_for", lambda *_: 256)
     ledger, resumed = Ledger(), None
     while resumed is None:
         with suppress(StoppedError), slices.recorded_in(ledger):

@@ -26,7 +26,7 @@ def fits(task: Task, held: Collection[Task], slots: int) -> bool:
     own = [other for other in held if other.owner == task.owner] if task.owner else []
     if task.is_long:
         return slots - len(held) >= 2 and not any(other.is_long for other in own)
-    return slots > len(held) and len(own) < max(2, slots - 1)
+    return slots > len(held) and len(own) < slots - 1
 
 
 class Scheduler:

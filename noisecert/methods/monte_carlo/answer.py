@@ -112,7 +112,7 @@ class _Run:
         return count_failures(sampler, trials, Stream(self._seed, phase), self._slice_length(trials))
 
     def _slice_length(self, tests: Sized) -> int:
-        return slices.length_for(self._draw.shared + len(tests) * self._draw.each)
+        return slices.length_for(self._draw.shared + len(tests) * self._draw.each, self._sampler.device.type)
 
     def _unconfirmed(self, count: Count) -> Finding:
         reason = "fresh draws did not confirm the pilot's radius"
