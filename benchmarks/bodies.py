@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ _OWN, _OTHER = ({"Authorization": f"Bearer {key}"} for key in ("own", "other"))
 _JSON = {"Content-Type": "application/json"}
 _SMALL = {"model": "example", "inputs": [[0] * 784], "methods": ["ibp"]}
 _DIGITS = json.dumps([1] * 784, separators=(",", ":"))
+_PLANE = json.dumps([[1] * 512] * 512, separators=(",", ":"))
 _PAIR = '<ir_version: 8, opset_import: ["": 17]> pair (float[N,2] x) => (float[N,2] y) { y = Relu(x) }'
 
 
@@ -34,6 +36,8 @@ class Case(NamedTuple):
     """The part of a form that holds the JSON."""
     copies: int = 1
     entries: int | None = None
+    shape: tuple[int, ...] | None = None
+    """That of one input, which is sent as a file."""
 
 
 def _cases() -> list[Case]:
@@ -57,6 +61,8 @@ def _cases() -> list[Case]:
         Case("correlation of 784 features", correlated, _DIGITS, entries=784),
         Case("a property's weights", linear, "1"),
         Case("a form's options", '"subtract":@', "[1]", part="input_options"),
+        Case("subtract, 3×512×512", '"subtract":@', _PLANE, "/datasets", "options", entries=3, shape=(3, 512, 512)),
+        Case("subtract, `[1],…`", '"subtract":@', "[1]", "/datasets", "options", shape=(3, 512, 512)),
     ]
 
 
@@ -64,7 +70,12 @@ def _body(case: Case, size: int) -> bytes:
     size = min(size, 16_000_000) if case.part else size
     entries = "[" + ",".join([case.entry] * (case.entries or size // (len(case.entry) + 1))) + "]"
     usual = '"model":"example",' + ("" if '"inputs"' in case.fields else f'"inputs":[{_DIGITS}],')
-    return ("{" + usual * (case.part != "input_options") + case.fields.replace("@", entries) + "}").encode()
+    return ("{" + usual * (case.part in (None, "request")) + case.fields.replace("@", entries) + "}").encode()
+
+
+def _zeros(shape: tuple[int, ...]) -> tuple[str, bytes]:
+    np.save(file := BytesIO(), np.zeros((1, *shape), np.uint8))
+    return "x.npy", file.getvalue()
 
 
 def _peak_bytes(pid: int) -> int:
@@ -109,6 +120,10 @@ def _measured(server: Served, case: Case, size: int) -> str:
     request: dict[str, Any] = {"content": body, "headers": _OWN | _JSON}
     if case.part:
         request = {"files": {case.part: (None, body)}, "headers": _OWN}
+    if case.part == "input_options":
+        request["files"] |= {"request": (None, '{"model":"example"}'), "inputs": _zeros((784,))}
+    if case.shape:
+        request["files"]["file"] = _zeros(case.shape)
     pid = _fresh_api(server)
     before, began = _peak_bytes(pid), time.perf_counter()
     answer, (live, other) = _meanwhile(

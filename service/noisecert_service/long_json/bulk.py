@@ -27,7 +27,7 @@ _LABELS: TypeAdapter[list[Any]] = TypeAdapter(Labels)
 
 def inputs_of(rows: Long, most_words: int) -> Stream | Dataset:
     """Gives an array of numbers, or else a table that has words, blanks or the names of its columns."""
-    shape = _shape(rows)
+    shape = shape_of(rows)
     try:
         return _stream(rows, shape)
     except ValueError as error:
@@ -40,19 +40,20 @@ def inputs_of(rows: Long, most_words: int) -> Stream | Dataset:
 def labels_of(labels: Long, most_words: int) -> list[Any] | Floats:
     if len(labels) > MAX_INPUTS:
         raise TooLargeError(f"labels: {len(labels):,} is past the limit of {MAX_INPUTS:,} inputs; split the job")
-    if len(shape := _shape(labels)) == 2:
-        return _array("labels", labels)
+    if len(shape := shape_of(labels)) == 2:
+        return array_of("labels", labels)
     found: list[Any] = []
-    known: dict[int | str, int | str] = {}
+    known: dict[str, str] = {}
     for piece in labels.pieces():
         if len(shape) > 2 or any(isinstance(each, list | Long) for each in piece):
             raise InvalidRequestError("labels: must be a list of numbers or words, or of one-hot rows")
         try:
-            found += [known.setdefault(each, each) for each in _LABELS.validate_python(piece)]
+            valid = _LABELS.validate_python(piece)
         except ValidationError as error:
             (first, *_) = error.errors()
             place = ("labels", len(found) + int(first["loc"][0]))
             raise InvalidRequestError(describe_errors([{**first, "loc": place}])) from None
+        found += [known.setdefault(each, each) if isinstance(each, str) else each for each in valid]
         if len(known) > most_words:
             raise TooLargeError(f"labels: they name over {most_words:,} classes; upload them with the inputs")
     return found
@@ -61,13 +62,13 @@ def labels_of(labels: Long, most_words: int) -> list[Any] | Floats:
 def residuals_of(given: Long) -> Floats | dict[str, Floats]:
     name = "noise.residuals"
     if given.is_list:
-        check_amount(_shape(given))
-        return _array(name, given)
+        check_amount(shape_of(given))
+        return array_of(name, given)
     columns: dict[str, Floats] = {}
     for piece in given.pieces():
         for column, values in piece.items():
-            check_amount((*_shape(values), len(columns) + 1))
-            columns[column] = _array(name, values)
+            check_amount((*shape_of(values), len(columns) + 1))
+            columns[column] = array_of(name, values)
         if len(columns) > MAX_JSON_COLUMNS:
             raise TooLargeError(f"{name}: they are past the limit of {MAX_JSON_COLUMNS:,} named columns; give rows")
     return columns
@@ -81,11 +82,11 @@ def _is_list(value: Any) -> bool:
     return value.is_list if isinstance(value, Long) else isinstance(value, list)
 
 
-def _shape(value: Any) -> tuple[int, ...]:
+def shape_of(value: Any) -> tuple[int, ...]:
     """Gives the shape that the first entries promise."""
     if not _is_list(value):
         return ()
-    return (len(value), *_shape(_first(value))) if len(value) else (0,)
+    return (len(value), *shape_of(_first(value))) if len(value) else (0,)
 
 
 def _blocks(value: Any, shape: tuple[int, ...]) -> Iterator[Floats]:
@@ -113,11 +114,11 @@ def _stream(rows: Long, shape: tuple[int, ...]) -> Stream:
     return Stream.of(np.empty(shape)) if 0 in shape else Stream(spool.rows(math.prod(shape[1:])), shape[1:])
 
 
-def _array(name: str, value: Any) -> Floats:
+def array_of(name: str, value: Any) -> Floats:
     """The array grows as its numbers are read, since the first entries may promise far more than there are."""
     content = bytearray()
     try:
-        for block in _blocks(value, shape := _shape(value)):
+        for block in _blocks(value, shape := shape_of(value)):
             content += block.tobytes()
     except ValueError as error:
         raise InvalidRequestError(f"{name}: {error}") from None

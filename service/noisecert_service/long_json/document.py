@@ -8,14 +8,16 @@ from typing import IO, Any, Generic, TypeVar
 from noisecert.errors import InvalidRequestError, TooLargeError
 from noisecert.schemas import limits
 from noisecert.schemas.base import Strict
-from noisecert.schemas.model import StoredModel
+from noisecert.schemas.dataset import DatasetOptions
+from noisecert.schemas.model import ModelOptions, Normalize, StoredModel
 from noisecert.schemas.noise import Noise
-from noisecert_service.long_json import bulk
+from noisecert_service.long_json import bulk, options
 from noisecert_service.long_json.pieces import PIECE_BYTES, Long, read, whole
 
 _Schema = TypeVar("_Schema", bound=Strict)
 _PACKERS = {"inputs": bulk.inputs_of, "labels": bulk.labels_of}
 _FOLLOW_THE_MODEL = ("noise", "property")
+_FOLLOW_THE_DATA = ("divide_by", "subtract", "noise", "normalize")
 _BYTES_FOR_A_VALUE = 16
 _MOST_VALUES = 2**21  # More take over a second to validate, and no other thread runs meanwhile.
 _BYTES_FOR_A_WORD = 40
@@ -29,6 +31,7 @@ class Document(Generic[_Schema]):
     """A field that cannot be packed becomes Python objects, so it is refused if it has more values than can be used.
 
     For the noise and the property, that depends on the model. So `outline` may lack them, and `complete` adds them.
+    For the options of input files and of training, it depends on the data, and `complete_for_data` adds them.
     """
 
     outline: _Schema
@@ -48,26 +51,49 @@ class Document(Generic[_Schema]):
         self._fields = _fields_of(top, schema)
         self._room = max(limits.MAX_JSON_VALUES, min(_MOST_VALUES, size // _BYTES_FOR_A_VALUE))
         takes_data = {"model", "inputs"} <= schema.model_fields.keys()
+        for name, group in (("noise", Noise), ("normalize", Normalize)):
+            if isinstance(given := self._fields.get(name), Long) and not given.is_list:
+                self._fields[name] = _fields_of(given, group, f"{name}: ")
         if takes_data:
             self._pack(bulk.LIGHT + size // _BYTES_FOR_A_WORD)
-        if takes_data and sum(map(_weight, self._fields.values())) > self._room:
-            self._waiting = {name: self._fields.pop(name) for name in _FOLLOW_THE_MODEL if name in self._fields}
+        self._admit_options()
+        can_wait = not issubclass(schema, ModelOptions)
+        if can_wait and sum(map(_weight, self._fields.values())) > self._room:
+            later = _FOLLOW_THE_MODEL if takes_data else _FOLLOW_THE_DATA
+            self._waiting = {name: self._fields.pop(name) for name in later if name in self._fields}
         self.outline = self._validated(self._fields, {})
 
+    @property
+    def is_complete(self) -> bool:
+        return not self._waiting
+
     def complete(self, model: StoredModel) -> _Schema:
-        if not self._waiting:
+        if self.is_complete:
             return self.outline
-        return self._validated(self._fields | self._waiting, _usable_with(model))
+        return self._completed(math.prod(model.description().input_shape), _usable_with(model))
+
+    def complete_for_data(self, features: int) -> _Schema:
+        return self.outline if self.is_complete else self._completed(features, {})
+
+    def _completed(self, features: int, usable: dict[str, int]) -> _Schema:
+        packed = {name: options.within(name, value, features) for name, value in self._waiting.items()}
+        return self._validated(self._fields | packed, usable)
+
+    def _admit_options(self) -> None:
+        fields = self._fields
+        if issubclass(self._schema, ModelOptions) and isinstance(given := fields.get("normalize"), dict):
+            fields["normalize"] = options.normalisation(given, fields.get("input_shape"))
+        if issubclass(self._schema, DatasetOptions):
+            fields |= {name: options.names(fields[name]) for name in ("inputs", "classes") if name in fields}
 
     def _pack(self, most_words: int) -> None:
         for name, pack in _PACKERS.items():
             if isinstance(value := self._fields.get(name), Long) and value.is_list and value.weight > bulk.LIGHT:
                 self._packed[name] = pack(value, most_words)
                 self._fields[name] = []
-        if isinstance(noise := self._fields.get("noise"), Long) and not noise.is_list:
-            self._fields["noise"] = noise = _fields_of(noise, Noise, "noise: ")
-            if isinstance(residuals := noise.get("residuals"), Long) and residuals.weight > bulk.LIGHT:
-                noise["residuals"] = bulk.residuals_of(residuals)
+        noise = self._fields.get("noise")
+        if isinstance(noise, dict) and isinstance(given := noise.get("residuals"), Long) and given.weight > bulk.LIGHT:
+            noise["residuals"] = bulk.residuals_of(given)
 
     def _validated(self, fields: dict[str, Any], usable: dict[str, int]) -> _Schema:
         weights = {name: _weight(value) for name, value in fields.items() if name != "noise"}
@@ -84,8 +110,9 @@ class Document(Generic[_Schema]):
                 f"{self._room:,} for a request of this size; check its shape"
             )
         values = {name: whole(value) for name, value in fields.items()}
-        if isinstance(noise, dict):
-            values["noise"] = {name: whole(value) for name, value in noise.items()}
+        for group in ("noise", "normalize"):
+            if isinstance(members := fields.get(group), dict):
+                values[group] = {name: whole(value) for name, value in members.items()}
         return self._schema.parse(values).model_copy(update=self._packed)
 
 

@@ -75,6 +75,8 @@ class Form:
 
     async def document(self, name: str, schema: type[_Schema]) -> Document[_Schema]:
         file = self._json(name)
+        if isinstance(part := self._parts.get(name), LongText):
+            await run_in_threadpool(part.recode)
         with in_part(name):
             return await self._parser.parse(file, schema)
 

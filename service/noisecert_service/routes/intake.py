@@ -23,7 +23,7 @@ from noisecert.schemas.subject import Subject
 from noisecert_service.long_json.document import Document
 from noisecert_service.routes import heavy_work, openapi
 from noisecert_service.routes.bodies import JSON, MULTIPART, Form, in_part, media_type, read_form, read_json
-from noisecert_service.routes.datasets import INPUT_FILES, read_uploads
+from noisecert_service.routes.datasets import INPUT_FILES, options_for, read_uploads
 from noisecert_service.routes.models import DATA_FILES, add_model, once_read, ready_model, sized_model, with_model
 from noisecert_service.settings import Settings
 from noisecert_service.store import Store
@@ -81,13 +81,13 @@ class Intake(Generic[_T]):
     async def _from_form(self, form: Form) -> _T:
         document = await form.document("request", FormRequest)
         asked = document.outline
-        options = await form.parsed("input_options", DatasetOptions)
+        options = await form.document("input_options", DatasetOptions)
         for name in ("model", "inputs"):
             if bool(form.files(name)) == (getattr(asked, name) is not None):
                 raise InvalidRequestError(
                     f"{name}: send either a file (with curl, -F {name}=@PATH) or the field {name} in the part request"
                 )
-        if asked.inputs is not None and options != DatasetOptions():
+        if asked.inputs is not None and not (options.is_complete and options.outline == DatasetOptions()):
             raise InvalidRequestError("input_options: applies only to files sent as inputs")
         wait = self.settings.upload_wait_seconds
         if asked.model is None:
@@ -98,17 +98,20 @@ class Intake(Generic[_T]):
             model = await ready_model(self.store, asked.model, wait)
         files = form.files("inputs")
 
+        def uploaded() -> Dataset | None:
+            return read_uploads(files, options_for(files, options, "input_options")) if files else None
+
         def plan(sent: Dataset | None) -> _T:
             with in_part("request"):
                 whole = document.complete(model)
             return self.use(self._plan(model, whole, sent))
 
         if model.open_shape is not None:
-            sent = await self._unpack(lambda: read_uploads(files, options)) if files else None
+            sent = await self._unpack(uploaded) if files else None
             model = await sized_model(self.store, model, sent or asked.inputs, wait)
             return await self._unpack(lambda: plan(sent))
         with advising_on_size(model.input_shape):
-            return await self._unpack(lambda: plan(read_uploads(files, options) if files else None))
+            return await self._unpack(lambda: plan(uploaded()))
 
     async def _unpack(self, work: Callable[[], _Result]) -> _Result:
         return await heavy_work.unpacking.run(self.store, work)

@@ -1,6 +1,7 @@
 """Receives a request's body within the server's limits. Whatever is long waits in a temporary file."""
 
 import asyncio
+import codecs
 from collections.abc import AsyncGenerator
 from tempfile import SpooledTemporaryFile
 
@@ -10,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from noisecert.errors import TooLargeError
+from noisecert.readers.data.spool import before_temporary_write
 from noisecert.schemas.limits import MAX_FORM_FILES
 from noisecert_service.long_json.pieces import PIECE_BYTES
 from noisecert_service.settings import Settings
@@ -23,6 +25,19 @@ class LongText(UploadFile):
 
     def __init__(self) -> None:
         super().__init__(SpooledTemporaryFile(PIECE_BYTES), size=0)  # type: ignore[arg-type]  # noqa: SIM115
+
+    def recode(self) -> None:
+        """Starlette reads a text part that is not UTF-8 as Latin-1, and a long part must mean what a short one does."""
+        self.file.seek(0)
+        try:
+            for _ in codecs.iterdecode(iter(lambda: self.file.read(PIECE_BYTES), b""), "utf-8"):
+                pass
+        except UnicodeDecodeError:
+            self.file.seek(0)
+            content = self.file.read().decode("latin-1").encode()
+            before_temporary_write.get()(len(content) - self.file.tell())
+            self.file.seek(0)
+            self.file.write(content)
 
 
 async def receive_text(request: Request, settings: Settings, text: LongText) -> None:
@@ -66,6 +81,13 @@ async def _chunks(request: Request, most_bytes: int, stall_seconds: float) -> As
 
 class _FormParser(MultiPartParser):
     """Starlette would keep every part that is not a file in memory."""
+
+    async def parse(self) -> FormData:
+        parts = await super().parse()
+        last = self._current_part.file
+        if last is not None and not any(part is last for _, part in parts.multi_items()):
+            await last.close()  # The body ended within this part, so closing the form would miss it.
+        return parts
 
     def on_part_begin(self) -> None:
         super().on_part_begin()

@@ -8,6 +8,7 @@ from noisecert.readers.data.label_columns import with_training_labels
 from noisecert.schemas.job import TrainJob
 from noisecert.schemas.training import TrainOptions, TrainRequest
 from noisecert.schemas.training_plan import Examples, plan_training
+from noisecert_service.long_json.document import Document
 from noisecert_service.routes import heavy_work, openapi
 from noisecert_service.routes.bodies import JSON, read_json
 from noisecert_service.routes.parameters import TheSettings, TheStore, TheTerms
@@ -36,12 +37,13 @@ async def train(
 
 async def _start(request: Request, store: Store, settings: Settings, terms: Terms) -> str:
     async with read_json(request, TrainRequest, store, settings) as sent:
-        return await heavy_work.unpacking.run(store, lambda: _submit(store, sent.outline, terms))
+        return await heavy_work.unpacking.run(store, lambda: _submit(store, sent, terms))
 
 
-def _submit(store: Store, asked: TrainRequest, terms: Terms) -> str:
-    data = with_training_labels(store.datasets.read(asked.dataset))
+def _submit(store: Store, sent: Document[TrainRequest], terms: Terms) -> str:
+    data = with_training_labels(store.datasets.read(sent.outline.dataset))
     data.refuse_texts()
+    asked = sent.complete_for_data(data.inputs.width)
     validation = None
     given = asked.model_fields_set  # the plan chooses some defaults by the data
     options = TrainOptions(**{name: value for name, value in asked.fields_of(TrainOptions).items() if name in given})
