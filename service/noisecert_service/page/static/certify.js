@@ -3,6 +3,7 @@
 import { call } from "./api.js";
 import { attempt, element, errorLine, fill, table } from "./dom.js";
 import { parseList, parseOne, parseSome } from "./numbers.js";
+import { addView } from "./router.js";
 import { sameRequest, snippets } from "./snippets.js";
 import { DATASET, DropZone, MODEL } from "./uploads.js";
 
@@ -114,3 +115,4 @@ form.onsubmit = (event) => {
 };
 form.append(sameRequest(code));
 refresh();
+addView("#/", { title: "Certify", node: form });

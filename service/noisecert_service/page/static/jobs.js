@@ -5,6 +5,7 @@ import { attempt, element, errorLine, fill, notes, pause, status, table } from "
 import { counted, duration } from "./numbers.js";
 import { worstStatus } from "./overall.js";
 import { KINDS, toneOf } from "./results.js";
+import { addView } from "./router.js";
 
 const JOBS_A_PAGE = 20;
 const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
@@ -98,8 +99,8 @@ export async function listJobs(view, offset) {
       when(job.created_at),
     ]);
     const turns = [
-      offset > 0 && link(`#/jobs?${Math.max(0, offset - JOBS_A_PAGE)}`, "Newer"),
-      offset + JOBS_A_PAGE < total && link(`#/jobs?${offset + JOBS_A_PAGE}`, "Older"),
+      offset > 0 && link(`#/jobs?offset=${Math.max(0, offset - JOBS_A_PAGE)}`, "Newer"),
+      offset + JOBS_A_PAGE < total && link(`#/jobs?offset=${offset + JOBS_A_PAGE}`, "Older"),
     ];
     const list = total ? table(["Job", "Status", "Size", "Sent"], rows) : ["There are none yet. ", link("#/", "Certify a model.")];
     fill(content, element("section", {}, list), element("p", { className: "row" }, turns));
@@ -107,3 +108,10 @@ export async function listJobs(view, offset) {
     fill(content, errorLine(error.message));
   }
 }
+
+const view = document.querySelector("#view");
+addView("#/jobs", {
+  title: "Jobs",
+  node: view,
+  open: ({ id, query, signal }) => (id ? followJob(view, id, signal) : listJobs(view, Number(query.get("offset")))),
+});

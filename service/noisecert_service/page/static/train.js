@@ -3,6 +3,7 @@
 import { call } from "./api.js";
 import { attempt } from "./dom.js";
 import { parseOne } from "./numbers.js";
+import { addView } from "./router.js";
 import { DATASET, DropZone } from "./uploads.js";
 
 const form = document.querySelector("#train");
@@ -25,3 +26,4 @@ form.onsubmit = (event) => {
     location.hash = `#/jobs/${(await call("train", { json })).id}`;
   });
 };
+addView("#/train", { title: "Train", node: form });

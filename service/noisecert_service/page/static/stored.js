@@ -1,0 +1,5 @@
+// The view of stored models and data sets.
+
+import { addView } from "./router.js";
+
+addView("#/stored", { title: "Stored", node: document.querySelector("#stored") });
