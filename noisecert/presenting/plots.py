@@ -96,6 +96,8 @@ def _share_of_radii(axes: Axes, summary: Sequence[Summary], digest: Digest) -> s
 
 
 def _share_of_verdicts(axes: Axes, summary: Sequence[Summary], digest: Digest) -> str:
+    if len({entry.epsilon for entry in summary}) == 1:  # One size gives single points, and no curve.
+        return ""
     for entries in _by(summary, lambda entry: (entry.method, entry.q)):
         style = _style(entries, _at_q(entries[0]), _shade(entries[0], summary))
         if entries[0].guarantee != "estimate":
@@ -151,6 +153,10 @@ def _size_against_bound(axes: Axes, summary: Sequence[Summary], digest: Digest) 
 
 
 def _against_q(axes: Axes, points: Sequence[tuple[Summary, float | None, float | None]]) -> None:
+    """Draws nothing unless some method has a curve, since single points say no more than the table."""
+    methods = [entry.method for entry, _, size in points if size and not entry.is_ball]
+    if len(methods) == len(set(methods)):
+        return
     for method in dict.fromkeys(entry.method for entry, _, _ in points):
         own = [(q, size) for entry, q, size in points if entry.method == method and size]
         entries = [entry for entry, _, _ in points if entry.method == method]

@@ -75,6 +75,14 @@ def test_every_question_has_two_plots_that_tell_sampling_from_proof(digits, aske
     assert html.count("data:image/png") >= 6
 
 
+@pytest.mark.parametrize(("asked", "count"), [({"q": 0.01}, 1), ({"epsilon": 0.1}, 1), ({"epsilon": 0.1, "q": 0.1}, 0)])
+def test_no_plot_is_made_of_single_points(asked, count):
+    report = noisecert.certify(LARGER_WINS, X, methods=["crown", "proven"], **asked)
+    html = noisecert.html_report(report, LARGER_WINS, X)
+    assert html.count("<svg") == count
+    assert "against Q" not in html
+
+
 def test_a_report_of_nothing_certified_still_opens():
     assert "No input was certified" in noisecert.html_report(
         noisecert.certify(LARGER_WINS, X, labels=[1, 1, 0]), LARGER_WINS, X
