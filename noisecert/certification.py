@@ -112,7 +112,8 @@ def plan(model: Model | ModelSource, inputs: Any, *, labels: Any = None, **optio
     model = loaded(model, inputs)
     data = fit_to_request(as_dataset(inputs, model.description), model.description, parsed, labels)
     found = estimate(make_plan(model.description, parsed, data.inputs, columns=data.columns), model.description)
-    return found.model_copy(update={"notes": [*data.notes, *found.notes]})
+    warnings = subject_of(data, model.description, model.name, parsed).warnings
+    return found.model_copy(update={"notes": [*data.notes, *found.notes], "warnings": warnings})
 
 
 def model_and_inputs(model: Model | ModelSource, inputs: Any) -> tuple[Model, Dataset]:

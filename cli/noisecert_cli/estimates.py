@@ -16,7 +16,8 @@ def print_estimate(estimate: Estimate) -> None:
     reasons = [f"Skipped in {each.method}: {reason}." for each in estimate.methods for reason in each.skipped]
     inputs = counted(estimate.inputs, "input", "inputs")
     whole = f"{inputs} would take about {duration(estimate.estimated_seconds)} on two CPU cores. Nothing was started."
-    print_notes([*reasons, *estimate.notes, whole])
+    notes = [note for note in estimate.notes if note not in estimate.warnings]
+    print_notes([*reasons, *notes, *(f"Warning: {warning}" for warning in estimate.warnings), whole])
 
 
 def warn_if_long(seconds: float | None, scope: str | None = None, methods: list[str] | None = None) -> None:

@@ -37,6 +37,8 @@ class Estimate(Record):
     rows: int
     methods: list[MethodEstimate]
     notes: list[str] = []  # noqa: RUF012
+    warnings: list[str] = []  # noqa: RUF012
+    """What would stand beside the finding, since it changes what the answer means."""
 
 
 def estimate(plan: Plan, model: ModelDescription) -> Estimate:

@@ -8,7 +8,7 @@ import numpy as np
 
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.class_names import display_names
-from noisecert.readers.data.clipped import clipping_warning
+from noisecert.readers.data.clipped import clipping_warning, wide_limits_warning
 from noisecert.readers.data.coding import coded, with_every_column
 from noisecert.readers.data.dataset import RAW_PIXELS, Dataset
 from noisecert.readers.data.label_columns import with_label_columns, without_label_columns
@@ -86,6 +86,7 @@ def subject_of(data: Dataset, model: ModelDescription, model_name: str | None, o
     origin = data.origin
     warnings = [] if options.what_must_hold.is_about_values else outputs_warnings(model.outputs)
     warnings += data.warnings
+    warnings += filter(None, [wide_limits_warning(data.inputs, noise, origin.options)])
     if kind := model.input_type:
         fitted = FittedNoise(noise, model.input_shape, data.columns or model.features or ())
         warnings += filter(None, [check_noise(kind, fitted, data.inputs, model.input_shape, options.epsilon)])

@@ -37,14 +37,15 @@ async def certify(
 
 @router.post("/plan", openapi_extra=BODIES)
 async def plan(request: Request, store: TheStore, settings: TheSettings) -> Estimate:
-    """Says how long `POST /certify` would take with this body, and which methods it would skip.
+    """Says how long `POST /certify` would take with this body, which methods it would skip, and what it would warn of.
 
     It makes no job. The seconds are those of two CPU cores. A model that is sent as a file is kept, as by an upload.
     """
 
     def estimated(asked: Planned) -> Estimate:
         found = estimate(asked.plan, asked.model.description())
-        warnings = time_limit_notes(asked.plan, found.estimated_seconds, settings.job_seconds)
-        return found.model_copy(update={"notes": [*asked.data.notes, *found.notes, *warnings]})
+        too_long = time_limit_notes(asked.plan, found.estimated_seconds, settings.job_seconds)
+        notes = [*asked.data.notes, *found.notes, *too_long]
+        return found.model_copy(update={"notes": notes, "warnings": asked.subject.warnings})
 
     return await Intake(store, settings, estimated).read(request)

@@ -14,6 +14,7 @@ from noisecert.readers.files import OpenFile
 from noisecert.schemas.dataset import DatasetOptions, Origin
 from noisecert.schemas.limits import MAX_VNNLIB_BYTES
 
+HAS_BOXES = "Each input is the centre of a box of the VNN-LIB file, and the box's half-widths are its scale."
 STRICT_OUTPUTS = (
     "The file compares outputs with < or >. A tie counts as unsafe in every bound and sampled share, "
     "but is never given as a counterexample."
@@ -47,7 +48,7 @@ def read_vnnlib(files: Sequence[OpenFile], options: DatasetOptions) -> Dataset:
         _run_commands(decoded(file.read().content), variables, assertions)
     with _errors_after(f"{file.name}: "):
         specification, empty = specification_of(assertions, variables.count(INPUT), variables.count(OUTPUT))
-    notes = ["Each input is the centre of a box of the VNN-LIB file, and the box's half-widths are its scale."]
+    notes = [HAS_BOXES]
     notes += [f"Boxes that hold no point were left out: {empty:,}."] * bool(empty)
     notes += [STRICT_OUTPUTS] * assertions.has_strict_outputs
     origin = Origin(files=[file.name], file_count=1, options=options, available=specification.boxes.count)
