@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from contextlib import redirect_stdout
 from io import StringIO
 from itertools import groupby
@@ -90,3 +91,18 @@ def test_links_lead_somewhere(page):
 def test_every_setting_is_described():
     text = (ROOT / "docs/operations.md").read_text()
     assert [name for name in Settings.model_fields if f"`{name.upper()}`" not in text] == []
+
+
+def test_the_readme_lists_every_page():
+    _, _, table = (ROOT / "README.md").read_text().partition("## The manual")
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in table] == []
+
+
+def test_the_client_needs_only_the_packages_that_its_page_names():
+    (named,) = re.findall("--no-deps . && pip install (.*)", (ROOT / "docs/client.md").read_text())
+    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    others = {re.split("[<>=]", each)[0] for each in required} - set(named.split())
+    # An entry of None makes a module's import fail.
+    absent = {name.replace("-", "_"): None for name in others}
+    code = f"import sys; sys.modules.update({absent}); from noisecert import Client, load_inputs"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
