@@ -6,7 +6,8 @@ from noisecert.certification import model_and_inputs
 from noisecert.errors import InvalidRequestError
 from noisecert.failures import find_failure
 from noisecert.model import Model, ModelSource
-from noisecert.presenting.report import Evidence, render
+from noisecert.presenting.evidence import Evidence
+from noisecert.presenting.report import render
 from noisecert.schemas.inputs import inputs_sha256
 from noisecert.schemas.results import Report
 from noisecert.schemas.subject import Subject

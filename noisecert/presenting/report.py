@@ -1,13 +1,12 @@
 """The report: one HTML file that needs nothing else."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from noisecert.pictures import preview
 from noisecert.presenting.digest import digest
+from noisecert.presenting.evidence import Evidence
 from noisecert.presenting.features import excerpts
 from noisecert.presenting.overall_plots import overall_plots
 from noisecert.presenting.plots import plots
@@ -15,54 +14,18 @@ from noisecert.presenting.ranking_plot import ranking_plot
 from noisecert.presenting.record import earlier_subject, inputs_of, units
 from noisecert.presenting.templates import as_json, templates
 from noisecert.schemas import counterexample, grounds, tables, wording
-from noisecert.schemas.base import Floats
-from noisecert.schemas.breakdown.ranking import Ranking
 from noisecert.schemas.breakdown.tables import ranking_tables
-from noisecert.schemas.column_kinds import Kinds, as_numbers
+from noisecert.schemas.column_kinds import as_numbers
 from noisecert.schemas.findings import finding
 from noisecert.schemas.findings.overall import overall_finding
-from noisecert.schemas.fitted_noise import FittedNoise
-from noisecert.schemas.model import ModelDescription, ModelOptions
-from noisecert.schemas.noise import Noise
 from noisecert.schemas.noise_words import NoiseWords
 from noisecert.schemas.overall import Overall
 from noisecert.schemas.overall_table import overall_legend, overall_table
-from noisecert.schemas.request import CertifyOptions
-from noisecert.schemas.results import Provenance, Row, Summary
-from noisecert.schemas.samples import Failure, Preview
+from noisecert.schemas.results import Row
+from noisecert.schemas.samples import Preview
 from noisecert.schemas.subject import Subject
 
 _MOST_QUESTIONS = 200
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """All that a report is made from."""
-
-    name: str
-    """What the report calls the model."""
-    model: ModelDescription
-    model_options: ModelOptions
-    request: CertifyOptions
-    provenance: Provenance
-    summary: Sequence[Summary]
-    rows: Iterable[Row]
-    input_at: Callable[[int], Floats]
-    failure: Failure | None
-    notes: Sequence[str]
-    classes: Mapping[str, int]
-    facts: Mapping[str, str] = field(default_factory=dict)
-    """More lines for the record, such as a job's id."""
-    subject: Subject | None = None
-    noise: Noise | None = None
-    """The request's noise as it was planned, which has lists in place of column names. By default it is the same."""
-    overall: Sequence[Overall] | None = None
-    """The answer, if it is for the whole data set. There are then no rows and no summary."""
-    rankings: Sequence[Ranking] | None = None
-    counterexample_at: Callable[[int, Row], counterexample.WholeCounterexample] | None = None
-    """Fetches the counterexample of the row with this number, where stored rows leave a large one out."""
-    kinds: Kinds | None = None
-    """What each column of a table is, as the inputs were fitted to the model."""
 
 
 def render(evidence: Evidence) -> str:
@@ -77,8 +40,7 @@ def render(evidence: Evidence) -> str:
     subject = evidence.subject or earlier_subject(evidence.model)
     methods = dict.fromkeys(name for entry in summary for name in (entry.method, *entry.via))
     explanations = grounds.explanations()
-    planned = evidence.noise or request.noise
-    noise = FittedNoise(planned, shape, kinds=evidence.kinds) if planned.can_be_drawn else None
+    planned = evidence.planned_noise
     words = NoiseWords(planned, shape)
     columns = subject.columns
     ranked = ranking_tables(evidence.rankings, request)
@@ -89,12 +51,6 @@ def render(evidence: Evidence) -> str:
         return (
             f"{number} ({wording.short(names[number])})" if is_named_by_inputs else wording.class_name(number, subject)
         )
-
-    def sample(row: Row) -> Preview:
-        x = evidence.input_at(row.input)
-        generator = np.random.default_rng(row.input)
-        noisy = noise.of_inputs(row.input).noisy(x, row.epsilon or 0, generator)[0] if noise else x
-        return _beside(evidence, row.input, noisy, columns)
 
     context: dict[str, Any] = {
         **vars(evidence),
@@ -112,11 +68,11 @@ def render(evidence: Evidence) -> str:
         "digest": found,
         "results": tables.summary_table(summary[:_MOST_QUESTIONS], request.norm, found.has_labels, subject=subject),
         "plots": plots(summary, found, words.axis_label(), event.accuracy),
-        "weakest": [(row, sample(row)) for row in found.weakest],
+        "weakest": evidence.under_noise(found.weakest),
         "ranking_tables": [(each, ranking_plot(each.ranking, words.axis_label())) for each in ranked],
-        "shows_noise": noise is not None,
-        "failing": failure and _beside(evidence, failure.input, np.array(failure.noisy), columns),
-        "counterexamples": list(_counterexamples(evidence, found.refuted, columns)),
+        "shows_noise": planned.can_be_drawn,
+        "failing": failure and evidence.beside(failure.input, np.array(failure.noisy)),
+        "counterexamples": list(_counterexamples(evidence, found.refuted)),
         "class_name": class_name,
         "as_json": as_json,
         "tables": tables,
@@ -125,26 +81,19 @@ def render(evidence: Evidence) -> str:
     return templates.get_template("report.html").render(context)
 
 
-def _beside(evidence: Evidence, number: int, moved: Floats, columns: Sequence[str]) -> Preview:
-    """Shows a point beside the clean input with this number."""
-    return preview(evidence.input_at(number), moved, evidence.model.input_shape, columns, evidence.kinds)
-
-
-def _counterexamples(
-    evidence: Evidence, refuted: Mapping[int, Row], columns: Sequence[str]
-) -> Iterator[tuple[Row, Preview, str]]:
+def _counterexamples(evidence: Evidence, refuted: Mapping[int, Row]) -> Iterator[tuple[Row, Preview, str]]:
     """Gives each row with its counterexample beside the clean input, and in words."""
     for number, row in refuted.items():
         found = evidence.counterexample_at(number, row) if evidence.counterexample_at else row.counterexample
         if found and found.x:  # A report that was read back from JSON lacks a large one.
-            shown = _beside(evidence, row.input, as_numbers(found.x), columns)
+            shown = evidence.beside(row.input, as_numbers(found.x))
             yield row, shown, counterexample.in_words(found)
 
 
 def _render_overall(evidence: Evidence, overall: Sequence[Overall]) -> str:
     request = evidence.request
     subject = evidence.subject or Subject()
-    planned = evidence.noise or request.noise
+    planned = evidence.planned_noise
     words = NoiseWords(planned, evidence.model.input_shape)
     event = wording.event_of(request.target_name, subject)
     context: dict[str, Any] = {

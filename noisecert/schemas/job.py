@@ -71,6 +71,8 @@ class _Job(Record):
 
 
 class _ModelJob(_Job):
+    model_name: str | None = None
+    """What the model was called when the job was sent. It stays after the model is removed."""
     dataset: DatasetPart | None = None
     """Where the inputs came from, if from an uploaded dataset."""
     provenance: Provenance

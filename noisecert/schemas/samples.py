@@ -4,6 +4,7 @@ from typing import Annotated
 
 from noisecert.schemas.base import WHEN_SET, Record, Strict
 from noisecert.schemas.request import Epsilon, Inputs, Noise, NoiseOrName
+from noisecert.schemas.rows import Row
 
 
 class Failure(Record):
@@ -43,3 +44,17 @@ class Preview(Record):
     """The text of each category and blank among `values`, by its place there. These carry no noise, and are 0 there."""
     noise: str | None = None
     """The noise in words, unless it is plain and `epsilon` is its size in the inputs' units."""
+
+
+class WeakInput(Record):
+    row: Row
+    sample: Preview
+    """The input, and one draw of the noise at the row's `epsilon`."""
+    is_noisy: bool
+    """It is false, and the sample has the clean input twice, if the row has no size or the noise cannot be drawn."""
+
+
+class WeakestInputs(Record):
+    inputs: list[WeakInput]
+    """Up to eight of the whole job, the weakest first, by the method and question that the finding rests on.
+    Misclassified and skipped inputs are left out, and a job of the scope `dataset` has none."""

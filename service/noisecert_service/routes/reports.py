@@ -1,4 +1,4 @@
-"""Results to look at: a job's report, and a noisy input."""
+"""Results to look at: a job's report, its weakest inputs, and a noisy input."""
 
 from functools import partial
 
@@ -10,6 +10,8 @@ from starlette.exceptions import HTTPException
 from noisecert.errors import NotFoundError
 from noisecert.example import example_request
 from noisecert.pictures import preview
+from noisecert.presenting.digest import digest
+from noisecert.presenting.evidence import Evidence
 from noisecert.readers.data.fitting import fit_without_labels
 from noisecert.readers.data.frames import as_dataset
 from noisecert.schemas.box_question import with_boxes
@@ -18,7 +20,7 @@ from noisecert.schemas.fitted_noise import FittedNoise
 from noisecert.schemas.job import Job
 from noisecert.schemas.model import ModelDescription
 from noisecert.schemas.noise_words import NoiseWords
-from noisecert.schemas.samples import Preview, PreviewRequest
+from noisecert.schemas.samples import Preview, PreviewRequest, WeakestInputs
 from noisecert_service.routes import heavy_work, openapi
 from noisecert_service.routes.bodies import JSON, read_json
 from noisecert_service.routes.models import with_model
@@ -38,6 +40,12 @@ async def get_report(job_id: str, store: TheStore) -> HTMLResponse:
     return HTMLResponse(text, headers={"Content-Disposition": f"inline; filename=noisecert-{job_id}.html"})
 
 
+@router.get("/jobs/{job_id}/weakest")
+async def get_weakest_inputs(job_id: str, store: TheStore) -> WeakestInputs:
+    """The report's weakest inputs, each beside a noisy copy, once the job has succeeded."""
+    return await heavy_work.presenting.run(store, lambda: _weakest(_evidence(store, job_id)))
+
+
 @router.post(
     "/preview",
     openapi_extra=openapi.body(
@@ -52,8 +60,17 @@ async def preview_noise(request: Request, store: TheStore, settings: TheSettings
 
 
 def _report(store: Store, job_id: str) -> str:
-    from noisecert.presenting.report import Evidence, render  # matplotlib takes a second to load
+    from noisecert.presenting.report import render  # matplotlib takes a second to load
 
+    return render(_evidence(store, job_id))
+
+
+def _weakest(evidence: Evidence) -> WeakestInputs:
+    rows = digest(evidence.summary, evidence.rows).weakest if evidence.summary else []
+    return WeakestInputs(inputs=evidence.under_noise(rows))
+
+
+def _evidence(store: Store, job_id: str) -> Evidence:
     state = store.jobs.state(job_id)
     definition = store.jobs.definition(job_id)
     job = state.job
@@ -63,7 +80,7 @@ def _report(store: Store, job_id: str) -> str:
         raise HTTPException(409, f"the job is {job.status}, and has its report only once it has succeeded")
     if (request := job.known_request) is None:
         raise HTTPException(409, "the job uses a method or a field that this server no longer has; its rows remain")
-    evidence = Evidence(
+    return Evidence(
         name=(job.subject and job.subject.model_name) or definition.model.name,
         model=definition.model.description(),
         model_options=definition.model.options,
@@ -83,7 +100,6 @@ def _report(store: Store, job_id: str) -> str:
         kinds=definition.plan.column_kinds,
         counterexample_at=partial(whole_counterexample, store.blobs.files, state),
     )
-    return render(evidence)
 
 
 def _preview(store: Store, model: ModelDescription, asked: PreviewRequest) -> Preview:

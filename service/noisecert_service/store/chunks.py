@@ -105,6 +105,7 @@ class Chunks:
             progress=Progress(done=0, total=plan.inputs),
             created_at=datetime.now(UTC),
             request=request,
+            model_name=(subject and subject.model_name) or model.name,
             dataset=part,
             notes=[*data.notes, *plan.notes],
             provenance=provenance,

@@ -12,7 +12,7 @@ from redis.client import Pipeline
 
 from noisecert.errors import NotFoundError
 from noisecert.schemas.base import Strict
-from noisecert.schemas.job import AnyJob, JobPage, TrainJob
+from noisecert.schemas.job import AnyJob, Job, JobPage, TrainJob
 from noisecert_service.store.admission import Admission, Terms
 from noisecert_service.store.blobs import Blobs
 from noisecert_service.store.files import sha256_of
@@ -98,13 +98,21 @@ class Jobs:
         stored = self._redis.get(self._space.key("work", job_id))
         return None if stored is None else decode_definition(stored)
 
+    def named(self, job: AnyJob) -> AnyJob:
+        """A job that an earlier version stored has its model's name only in its subject or its definition."""
+        if not isinstance(job, TrainJob) and job.model_name is None:
+            job.model_name = job.subject.model_name if isinstance(job, Job) and job.subject else None
+            if job.model_name is None and isinstance(definition := self.definition(job.id), JobDefinition):
+                job.model_name = definition.model.name
+        return job
+
     def is_over(self, job_id: str) -> bool:
         state = self.find(job_id)
         return state is None or state.job.ended
 
     def page(self, offset: int, limit: int) -> JobPage:
         records, total = self._space.newest_first("job", offset, limit)
-        jobs = [State.model_validate(each).job for each in records]
+        jobs = [self.named(State.model_validate(each).job) for each in records]
         for job in jobs:
             if isinstance(job, TrainJob):
                 del job.history[:-1]

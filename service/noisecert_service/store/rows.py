@@ -27,7 +27,7 @@ class Rows:
         state = self._jobs.state(job_id)
         if isinstance(state.job, TrainJob):
             return state.job
-        return state.job.model_copy(update={"results": list(self.read(state, 0, INLINE_ROWS))})
+        return self._jobs.named(state.job).model_copy(update={"results": list(self.read(state, 0, INLINE_ROWS))})
 
     def read(self, state: State, offset: int = 0, limit: int | None = None) -> Iterator[Any]:
         first, skipped = divmod(offset, state.rows_per_chunk)

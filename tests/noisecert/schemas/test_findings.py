@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import noisecert
-from noisecert.presenting.report import Evidence, render
+from noisecert.presenting.evidence import Evidence
+from noisecert.presenting.report import render
 from noisecert.presenting.spreadsheet import as_csv
 from noisecert.schemas import wording
 from noisecert.schemas.subject import Subject

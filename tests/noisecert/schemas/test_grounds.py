@@ -8,7 +8,8 @@ import pytest
 
 import noisecert
 from noisecert import CertifyOptions, Report, Row
-from noisecert.presenting.report import Evidence, render
+from noisecert.presenting.evidence import Evidence
+from noisecert.presenting.report import render
 from noisecert.presenting.spreadsheet import as_csv
 from noisecert.schemas import tables
 from noisecert.schemas.findings import finding
