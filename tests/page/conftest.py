@@ -17,17 +17,27 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """A test fails if the page logs an error, opens an alert or asks another host for anything."""
+    """A test fails if the page logs an error, opens an alert or asks another host for anything.
+
+    A browser logs each request that fails, so a test that provokes one says so with `page.allow("404")`.
+    """
     with browser.new_context(viewport={"width": 1100, "height": 800}) as context:
         page = context.new_page()
         page.complaints = complaints = []
+        allowed = []
+        page.allow = allowed.append
         context.on("console", lambda line: line.type == "error" and complaints.append(line.text))
         context.on("weberror", lambda event: complaints.append(event.error))
         context.on("dialog", lambda dialog: complaints.append(dialog.message))
         own = ("http://127.0.0.1:", "blob:", "data:")
         context.on("request", lambda request: request.url.startswith(own) or complaints.append(request.url))
         yield page
-        assert complaints == []
+        provoked = [each for each in complaints if _is_failed_request(each, allowed)]
+        assert complaints == provoked
+
+
+def _is_failed_request(complaint, causes):
+    return str(complaint).startswith("Failed to load resource") and any(cause in complaint for cause in causes)
 
 
 @pytest.fixture

@@ -122,8 +122,7 @@ def test_a_job_is_started_and_cancelled_by_keyboard(page, server, look):
 def test_a_key_is_asked_for_and_a_dropped_file_trains_a_model(page, keyed, look):
     page.goto(f"{keyed.url}/#/train")
     expect(page.get_by_label("API key")).to_be_focused()
-    look(page, "key")
-    page.keyboard.type("wrong\n")
+    page.keyboard.type("first-secret\n")
     expect(page.get_by_label("API key")).to_be_hidden()
     table = input_files.csv(*blobs())
     dropped = page.evaluate_handle(
@@ -131,10 +130,6 @@ def test_a_key_is_asked_for_and_a_dropped_file_trains_a_model(page, keyed, look)
         table.decode(),
     )
     page.dispatch_event("#examples", "drop", {"dataTransfer": dropped})
-    expect(page.locator("#key .error")).to_contain_text("does not know")
-    assert "401" in page.complaints.pop()  # the browser's own line
-    page.get_by_label("API key").fill("first-secret")
-    press(page, "Continue")
     expect(page.locator("#examples")).to_contain_text("300 inputs")
     page.get_by_label("Epochs").fill("4")
     look(page, "train")

@@ -1,51 +1,55 @@
 // Calls to the server, with the key where it needs one.
 
-const dialog = document.querySelector("#key");
-export const needsKey = "needsKey" in document.body.dataset;
-const key = () => sessionStorage.getItem("apiKey");
-let asking = null;
+import { element, pause } from "./dom.js";
+import { askForKey, authorization, ensureKey, storedKey } from "./key.js";
+import { exchange } from "./transport.js";
 
-function askForKey(complaint) {
-  asking ??= new Promise((resume) => {
-    const input = dialog.querySelector("input");
-    dialog.querySelector(".error").textContent = complaint;
-    input.value = "";
-    dialog.onclose = () => {
-      if (!input.checkValidity()) return dialog.showModal();
-      sessionStorage.setItem("apiKey", input.value.trim());
-      asking = null;
-      resume();
-    };
-    dialog.showModal();
-  });
-  return asking;
+export { needsKey } from "./key.js";
+
+const RETRY_SECONDS = 2;
+
+async function refusal(status, content) {
+  const problem = await new Response(content).json().catch(() => null);
+  const message = problem?.detail ?? `The server answered ${status}.`;
+  return Object.assign(new Error(message), { status, isPassing: [502, 503, 504].includes(status) });
 }
 
-export async function ensureKey() {
-  if (needsKey && !key()) await askForKey("");
-}
-
-export async function send(path, { json, headers, ...request } = {}) {
-  await ensureKey();
-  const sent = { ...headers, ...(key() && { Authorization: `Bearer ${key()}` }) };
-  const body = json && { method: "POST", body: JSON.stringify(json) };
-  if (json) sent["Content-Type"] = "application/json";
-  const response = await fetch(path, { ...request, ...body, headers: sent }).catch(() => {
-    throw Object.assign(new Error("The server is not answering."), { isPassing: true });
-  });
-  if (response.ok) return response;
-  if (response.status === 401) {
-    await askForKey("The server does not know that key.");
-    return send(path, { json, headers, ...request });
+// Gives the answer as a Blob. An error has the answer's `status`, and `isPassing` if another try may succeed.
+export async function send(path, { json, ...request } = {}) {
+  const asJson = json && { method: "POST", body: JSON.stringify(json) };
+  const headers = { ...request.headers, ...(json && { "Content-Type": "application/json" }) };
+  while (true) {
+    await ensureKey();
+    const key = storedKey();
+    const sent = { ...request, ...asJson, headers: { ...headers, ...authorization(key) } };
+    const { status, content } = await exchange(path, sent);
+    if (status < 400) return content;
+    if (status !== 401) throw await refusal(status, content);
+    if (key === storedKey()) await askForKey();
   }
-  const { detail } = await response.json().catch(() => ({ detail: `The server answered ${response.status}.` }));
-  throw Object.assign(new Error(detail), { isPassing: response.status >= 502 });
 }
 
-export const call = async (path, request) => (await send(path, request)).json();
+export async function call(path, request) {
+  const text = await (await send(path, request)).text();
+  return text ? JSON.parse(text) : null;
+}
 
-// A plain link could not carry the key.
+// Calls until the server answers, and tells `onTrouble` of each try that failed. The request must be safe to repeat.
+export async function callUntilAnswered(path, request, onTrouble) {
+  while (true) {
+    try {
+      return await call(path, { patience: 30, ...request });
+    } catch (error) {
+      if (!error.isPassing) throw error;
+      onTrouble(error);
+      await pause(RETRY_SECONDS, request.signal);
+    }
+  }
+}
+
+// A plain link could not carry the key, and would show a refusal as raw JSON.
+export const addressOfCopy = async (path) => URL.createObjectURL(await send(path));
+
 export async function download(path, name) {
-  const href = URL.createObjectURL(await (await send(path)).blob());
-  Object.assign(document.createElement("a"), { href }, name ? { download: name } : { target: "_blank" }).click();
+  element("a", { href: await addressOfCopy(path), download: name }).click();
 }

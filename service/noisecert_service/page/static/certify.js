@@ -115,4 +115,4 @@ form.onsubmit = (event) => {
 };
 form.append(sameRequest(code));
 refresh();
-addView("#/", { title: "Certify", node: form });
+addView("#/", { title: "Certify", node: form, open: ({ query }) => query.has("model") && useModel(query.get("model")) });

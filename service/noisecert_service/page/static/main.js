@@ -1,8 +1,8 @@
 // Starts the page. Each view registers its own address when it is imported.
 
-import { ensureKey } from "./api.js";
 import "./certify.js";
 import "./jobs.js";
+import { ensureKey } from "./key.js";
 import { startRouting } from "./router.js";
 import "./stored.js";
 import "./train.js";

@@ -1,6 +1,6 @@
 // The answer for a whole data set, which has mean rates in place of rows.
 
-import { element, status, table } from "./dom.js";
+import { small, status, table } from "./dom.js";
 import { counted, probability } from "./numbers.js";
 
 export function overallTable({ overall, event }) {
@@ -20,8 +20,5 @@ export function overallTable({ overall, event }) {
     `Each bound holds with confidence ${first.confidence} on its own, and at its own ε only.`,
     first.status && `Certified means that Upper is at most ${first.q}, and refuted that the rate is above that.`,
   ];
-  return [table(header, lines), element("small", {}, legend.filter(Boolean).join(" "))];
+  return [table(header, lines), small(legend.filter(Boolean).join(" "))];
 }
-
-// A job is as good as its worst entry.
-export const worstStatus = (overall) => ["refuted", "unknown", "certified"].find((name) => overall?.some((entry) => entry.status === name));

@@ -1,6 +1,6 @@
 // A breakdown's features or channels, in order of their weakness.
 
-import { element, table } from "./dom.js";
+import { element, section, small, tableOf } from "./dom.js";
 import { counted, probability, size } from "./numbers.js";
 
 const RANKINGS_SHOWN = 6;
@@ -22,7 +22,11 @@ function lineOf(part, { question, rests_on }, noun) {
   return {
     Rank: rankOf(part),
     [noun[0].toUpperCase() + noun.slice(1)]: element("span", { className: "name" }, part.feature),
-    ...(part.verdict && { "Unsafe alone": part.verdict.unsafe, "Undecided alone": part.verdict.undecided, "Safe alone": part.verdict.safe }),
+    ...(part.verdict && {
+      "Unsafe alone": part.verdict.unsafe,
+      "Undecided alone": part.verdict.undecided,
+      "Safe alone": part.verdict.safe,
+    }),
     ...(isRadius && { [`Median ${rests_on} radius`]: size(part.radius, part.at_ceiling) }),
     ...(!isRadius && (part.range || !part.verdict) && { [RATE_HEADINGS[rests_on]]: probability(part.rate) }),
     ...(part.range && { "Likely range": rangeOf(part.range, isRadius) }),
@@ -31,15 +35,15 @@ function lineOf(part, { question, rests_on }, noun) {
 
 function rankingSection(ranking, kind) {
   const noun = kind.replace(/s$/, "");
-  const asked = [ranking.epsilon && `ε = ${ranking.epsilon}`, ranking.q && `Q = ${ranking.q}`].filter(Boolean).join(" and ");
+  const numbers = [ranking.epsilon && `ε = ${ranking.epsilon}`, ranking.q && `Q = ${ranking.q}`];
+  const asked = numbers.filter(Boolean).join(" and ");
   const lines = ranking.parts.slice(0, PARTS_SHOWN).map((part) => lineOf(part, ranking, noun));
-  return element(
-    "section",
-    {},
-    element("h2", {}, `Each ${noun} as the only noisy one, ${asked ? `at ${asked}` : "in the worst case"}`),
-    element("small", {}, ranking.explanation),
-    table(Object.keys(lines[0]), lines.map(Object.values)),
-    ranking.parts.length > lines.length && element("small", {}, `The first ${lines.length} of ${ranking.parts.length} ${kind}. The report has all.`),
+  return section(
+    `Each ${noun} as the only noisy one, ${asked ? `at ${asked}` : "in the worst case"}`,
+    small(ranking.explanation),
+    tableOf(lines),
+    ranking.parts.length > lines.length &&
+      small(`The first ${lines.length} of ${ranking.parts.length} ${kind}. The report has all.`),
   );
 }
 
@@ -47,6 +51,6 @@ export function rankingSections({ rankings = [], request }) {
   const more = rankings.length - RANKINGS_SHOWN;
   return [
     rankings.slice(0, RANKINGS_SHOWN).map((ranking) => rankingSection(ranking, request.breakdown)),
-    more > 0 && element("small", {}, `The job's field rankings has ${counted(more, "more question")}.`),
+    more > 0 && small(`The job's field rankings has ${counted(more, "more question")}.`),
   ];
 }
