@@ -11,23 +11,20 @@ from noisecert import progress, slices
 from noisecert.bounds.correlation import with_mixing
 from noisecert.bounds.guards import guarded
 from noisecert.bounds.prepared import prepare
-from noisecert.methods.schedule import seconds
-from noisecert.methods.steps import Step
+from noisecert.methods.schedule import Schedule, seconds
 from noisecert.noise.restricted import only_on
 from noisecert.properties import Clean
 from noisecert.proving.batch import Batch, UnloweredBatch
 from noisecert.schemas.base import Mask
 from noisecert.schemas.rows import Row
 
-_Schedule = dict[str, list[Step]]
-
 
 def rows_with_parts(
     batch: Batch | UnloweredBatch,
     clean: Clean,
-    steps: _Schedule,
-    part_steps: _Schedule,
-    rows_of: Callable[[Batch | UnloweredBatch, _Schedule, Mask], Iterable[Row]],
+    steps: Schedule,
+    part_steps: Schedule,
+    rows_of: Callable[[Batch | UnloweredBatch, Schedule, Mask], Iterable[Row]],
     touched: Mask | None = None,
 ) -> list[Row]:
     """Gives each input's rows for the whole noise, followed by its rows for each part.

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from noisecert import progress
+from noisecert.batching import batches
 from noisecert.bounds.enclosure import upper_functions
 from noisecert.certification import model_and_inputs
-from noisecert.engine import batches
 from noisecert.methods import METHODS
 from noisecert.model import Model, ModelSource
 from noisecert.network.device import choose_device, full_precision
@@ -81,7 +81,7 @@ def bound_chunk(model: Model, plan: Plan, start: int, x: Floats, device: torch.d
     predictions = np.empty(len(x), int)
 
     def compute() -> None:
-        for at, batch in batches(model, plan, start, x, device):
+        for at, batch, _ in batches(model, plan, start, x, device):
             assert isinstance(batch, Batch)
             predictions[at : at + len(batch)] = batch.centre.prediction.tolist()
             for index, (own_slopes, own_offsets) in enumerate(_enclose(batch, model._classifier.sign), at):

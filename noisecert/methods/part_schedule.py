@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from noisecert.methods import BEST
-from noisecert.methods.schedule import schedule, seconds
+from noisecert.methods.schedule import Schedule, schedule, seconds
 from noisecert.methods.steps import Step, TimeLimit
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from noisecert.schemas.plan import Plan
 
 
-def part_schedule(plan: Plan, model: ModelDescription) -> dict[str, list[Step]]:
+def part_schedule(plan: Plan, model: ModelDescription) -> Schedule:
     """Gives the steps behind each of the plan's methods for one part, or none if the plan has no breakdown."""
     if (parts := plan.parts) is None:
         return {}

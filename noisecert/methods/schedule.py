@@ -19,15 +19,16 @@ if TYPE_CHECKING:
     from noisecert.schemas.model import ModelDescription
     from noisecert.schemas.plan import Plan
 
+Schedule = dict[str, list[Step]]
+"""The steps of each method that a plan names."""
 
-def schedule(
-    plan: Plan, model: ModelDescription, limit_of: Callable[[float], TimeLimit] = TimeLimit
-) -> dict[str, list[Step]]:
+
+def schedule(plan: Plan, model: ModelDescription, limit_of: Callable[[float], TimeLimit] = TimeLimit) -> Schedule:
     """Gives the steps behind each of the plan's methods. Only `best` has more than one for a cell.
 
     `limit_of` gives the steps their time, out of the seconds that one input has.
     """
-    steps: dict[str, list[Step]] = {}
+    steps: Schedule = {}
     for number, cell in enumerate(plan.cells):
         task = Task(plan, model, cell.q, cell.epsilon)
         own = candidates(number, task) if cell.method == BEST else [Step.of(number, METHODS[cell.method], task)]

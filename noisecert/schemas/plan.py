@@ -13,7 +13,7 @@ from pydantic import Field, PrivateAttr
 from noisecert.errors import TooLargeError
 from noisecert.methods import AUTO, AUTOMATIC, BEST, METHODS
 from noisecert.methods.part_schedule import draws_behind_best, part_schedule
-from noisecert.methods.schedule import schedule, seconds
+from noisecert.methods.schedule import Schedule, schedule, seconds
 from noisecert.methods.steps import Step
 from noisecert.noise.directions import count_directions
 from noisecert.properties.sizes import check_property, proof_rows
@@ -262,7 +262,7 @@ def _default_ceiling(inputs: Floats | Stream, small_size: float) -> float:
     return float(min(10 * span / small_size, limits.LARGEST_MAGNITUDE))
 
 
-def _too_slow_unasked(options: CertifyOptions, steps: dict[str, list[Step]], model: ModelDescription) -> dict[str, str]:
+def _too_slow_unasked(options: CertifyOptions, steps: Schedule, model: ModelDescription) -> dict[str, str]:
     """Without `max_seconds`, `auto` leaves out a proof that would take over an hour. A named method always runs.
 
     On a sensitive model the limit is a minute, since a proof that takes longer there is seldom worth the wait.

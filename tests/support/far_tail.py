@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 import noisecert
-from noisecert.engine import batches
+from noisecert.batching import batches
 from noisecert.methods.far_tail.answer import problem_of
 from noisecert.network.graph import Affine
 from noisecert.schemas.plan import make_plan
@@ -55,7 +55,7 @@ def cliff(at=6.0, features=3, offset=0.0):
 
 def problem(model, x, **options):
     plan = make_plan(model.description, CertifyOptions.parse({"noise": "gaussian", "methods": "far-tail"} | options), x)
-    ((_, batch),) = batches(model, plan, 0, x.reshape(len(x), -1), torch.device("cpu"))
+    ((_, batch, _),) = batches(model, plan, 0, x.reshape(len(x), -1), torch.device("cpu"))
     return problem_of(batch, 0)
 
 
