@@ -1,6 +1,5 @@
 """Applies the model options to a source, and checks the lowered network against the reference runtime."""
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
@@ -16,24 +15,22 @@ from noisecert.errors import ModelRefusedError
 from noisecert.network.builder import NOTHING, Builder, Traced
 from noisecert.network.graph import Network
 from noisecert.network.nonlinear import Nonlinear
-from noisecert.readers.heads import CLASS_POSITIONS
 from noisecert.readers.meaning import dividing, find_scaler, subtracting
 from noisecert.readers.mismatch import Prober, first_difference
+from noisecert.readers.outputs import FLOAT32_STEP, ProbedOutputs
 from noisecert.readers.source import FastRun, Source, UnboundableError
 from noisecert.schemas.base import Floats, Mask
 from noisecert.schemas.inputs import per_feature
 from noisecert.schemas.limits import MAX_PRODUCTS
 from noisecert.schemas.model import ModelOptions, Normalize
-from noisecert.schemas.subject import Outputs
 from noisecert.schemas.wording import listed_names
 
 TOLERANCE = 1e-4
 """How far the two may differ, as a share of the largest score."""
 WHOLE_PROBES = 50
 """Probes for a model of whole numbers are this many times as large, so that rounding leaves them varied."""
-_FLOAT32_STEP = 2.0**-21
-_SOFTMAX_RANGE = 80  # further below the highest score, a float32 probability underflows
-_FAR = 1e4  # times a probe, it takes a logit out of [0, 1]
+_SOFTMAX_RANGE = 80  # Further below the highest score, a float32 probability underflows.
+_FAR = 1e4  # A probe that is this many times as large takes a logit out of [0, 1].
 
 
 class Classifier:
@@ -63,17 +60,17 @@ class Classifier:
         raw = self._raw_scores(self._probes)
         if not np.isfinite(raw).all():
             raise ModelRefusedError(f"{source.runtime} gets NaN or infinity from it on ordinary inputs")
-        self._threshold = self._settle_threshold(options.threshold, outputs=raw.shape[1])
-        self.classes: int = max(2, raw.shape[1])
-        count = 2 if source.head == "sigmoid-pair" else raw.shape[1]
-        self.outputs = self._describe_outputs(raw, options.threshold).model_copy(
-            update={"count": count, "head": source.head, "lowest_wins": self.sign < 0}
+        probed = ProbedOutputs(
+            source, raw, lambda: self._raw_scores(_FAR * self._probes), options.threshold, lowest_wins=self.sign < 0
         )
+        self._threshold = probed.score_threshold()
+        self.classes = probed.classes
+        self.outputs = probed.describe()
         if self.outputs.kind == "values" and options.decision == "argmin":
             raise ModelRefusedError(
                 f"the option decision picks a class, and it has none: {self.outputs.why_no_classes}"
             )
-        self.notes = self._write_notes(options.threshold)
+        self.notes = probed.notes(self.outputs)
         normalising = [subtracting(np.asarray(normalize.mean)), dividing(np.asarray(normalize.std))]
         self.scaler = find_scaler([*normalising, *source.meaning.scalings], source.input_shape)
         self._usual_size = float(np.median(np.abs(raw).max(1)))
@@ -221,76 +218,15 @@ class Classifier:
     def _resolution(self, low: Floats, high: Floats) -> Floats | float:
         """Gives the least gap between these scores that the stripped steps keep in float32."""
         if not self._source.ends_in_sigmoid or self._threshold is not None:
-            return _FLOAT32_STEP if self._source.ends_in_softmax or self._source.ends_in_sigmoid else 0.0
-        return np.asarray(_FLOAT32_STEP * np.cosh(np.minimum(np.abs(np.clip(0, low, high)), 700)))
+            return FLOAT32_STEP if self._source.ends_in_softmax or self._source.ends_in_sigmoid else 0.0
+        return np.asarray(FLOAT32_STEP * np.cosh(np.minimum(np.abs(np.clip(0, low, high)), 700)))
 
     def _blur(self, scores: Floats, low: Floats, high: Floats) -> Floats | float:
         """A softmax subtracts the highest output, which blurs the lowest ones and then ties them."""
         if not self._source.ends_in_softmax:
             return 0.0
         below = scores.max(1) - high if self.sign > 0 else low - scores.min(1)
-        return np.where(below < _SOFTMAX_RANGE, _FLOAT32_STEP * below, np.inf)
-
-    def _describe_outputs(self, raw: Floats, threshold: float | None) -> Outputs:
-        if reason := self._why_no_classes(raw, threshold):
-            return Outputs(kind="values", why_no_classes=reason)
-        source = self._source
-        labels = source.meaning.own_labels(self.classes)
-        chooses_class = bool(source.decision or source.ends_in_softmax or source.meaning.chooses_class)
-        if raw.shape[1] > 1:
-            are_apart = not chooses_class and (
-                source.ends_in_sigmoid or (not np.allclose(raw.sum(1), 1, atol=0.05) and self._are_probabilities(raw))
-            )
-            return Outputs(kind="multi-label" if are_apart else "classes", labels=labels)
-        is_probability = source.ends_in_sigmoid or self._are_probabilities(raw)
-        if threshold is None and chooses_class:
-            return Outputs(labels=labels)
-        return Outputs(
-            kind="single",
-            threshold=self._cut(threshold),
-            class_one_is_above=self.sign > 0,
-            is_probability=is_probability and not source.meaning.regressor,
-            labels=labels,
-        )
-
-    def _why_no_classes(self, raw: Floats, threshold: float | None) -> str | None:
-        """Says why the outputs give no class, if they do not. A threshold always makes two of a single output."""
-        if threshold is not None:
-            return None
-        meaning = self._source.meaning
-        is_single = raw.shape[1] == 1
-        if meaning.regressor:
-            way_out = "; set the option threshold to cut its output into two classes" if is_single else ""
-            return f"it is a regressor ({meaning.regressor}){way_out}"
-        if meaning.why_no_classes:
-            return meaning.why_no_classes
-        if is_single and not self._source.ends_in_sigmoid and self._are_probabilities(raw):
-            # Cut at 0, it would give every input the same class, and any radius.
-            return (
-                "its single output stays between 0 and 1, as a probability does; set the option threshold, "
-                "such as to 0.5"
-            )
-        return None
-
-    def _write_notes(self, threshold: float | None) -> list[str]:
-        """Notes are shown whatever the question is, so each says when it applies."""
-        if self.outputs.kind == "values":
-            return [note.removesuffix(CLASS_POSITIONS) for note in self._source.notes]
-        notes = list(self._source.notes)
-        if self._threshold is not None:
-            side = "above" if self.sign > 0 else "below"
-            notes.append(f"In a question about classes, the single output is class 1 {side} {self._cut(threshold):g}.")
-        elif self._source.ends_in_sigmoid:
-            notes.append("Classes are ranked by the scores before the sigmoid, which in float32 ties any above 17.")
-        return notes
-
-    def _are_probabilities(self, raw: Floats) -> bool:
-        """Whether the outputs stay between 0 and 1, however large the input."""
-
-        def is_probability(values: Floats) -> bool:
-            return not ((values < -_FLOAT32_STEP * raw.max()) | (values > 1 + _FLOAT32_STEP)).any()
-
-        return bool(raw.any()) and is_probability(raw) and is_probability(self._raw_scores(_FAR * self._probes))
+        return np.where(below < _SOFTMAX_RANGE, FLOAT32_STEP * below, np.inf)
 
     def _oriented(self, raw: Tensor) -> Tensor:
         if self._threshold is not None:
@@ -299,22 +235,6 @@ class Classifier:
 
     def _raw_scores(self, x: Floats) -> Floats:
         return self._source.run((x - self._mean) / self._std)
-
-    def _settle_threshold(self, threshold: float | None, outputs: int) -> float | None:
-        """Gives a single output's threshold, in the units of the score before any sigmoid."""
-        if outputs > 1:
-            if threshold is not None:
-                raise ModelRefusedError(f"threshold is for a single output, but this model has {outputs}")
-            return None
-        after_sigmoid = self._source.ends_in_sigmoid
-        cut = self._cut(threshold)
-        if after_sigmoid and not 0 < cut < 1:
-            raise ModelRefusedError("the output is a sigmoid's, so threshold must lie between 0 and 1")
-        return math.log(cut / (1 - cut)) if after_sigmoid else cut
-
-    def _cut(self, threshold: float | None) -> float:
-        """Gives the threshold or its default, in the units of the file's own output."""
-        return (0.5 if self._source.ends_in_sigmoid else 0.0) if threshold is None else threshold
 
 
 def _check_only_readings_change(source: Source, mean: Floats, std: Floats) -> None:
