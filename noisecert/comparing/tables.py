@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from noisecert.comparing.alike import AGES
+from noisecert.comparing.answers import own_labels
 from noisecert.comparing.records import Pair, Side
 from noisecert.schemas import grounds, wording
 from noisecert.schemas.overall import Overall
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from noisecert.comparing.comparison import Comparison
 
 _MOST_VALUES = 6
+_ClassNames = dict[str | None, str]
 
 
 class Section(NamedTuple):
@@ -26,6 +28,7 @@ class Section(NamedTuple):
 def sections(comparison: "Comparison", most_lines: int) -> list[Section]:
     """Gives the overview and then the lists of inputs. An empty table is left out."""
     pairs = comparison.pairs
+    names = _class_names(comparison)
     different = [pair for pair in pairs[:: len(comparison.questions) or 1] if pair.answers_differ]
     has_radii = [pair for pair in pairs if pair.old.radius or pair.new.radius]
     by_change = {
@@ -38,10 +41,18 @@ def sections(comparison: "Comparison", most_lines: int) -> list[Section]:
     found = [
         _cut("Verdicts", _verdicts(comparison), most_lines=2 * len(comparison.questions)),
         _cut("Rates over the data set", _rates(comparison), most_lines=2 * len(comparison.rates)),
-        *(_cut(title, [_pair_cells(pair) for pair in own], most_lines) for title, own in lists.items()),
-        _cut("Inputs whose clean answers differ", [_answer_cells(pair) for pair in different], most_lines),
+        *(_cut(title, [_pair_cells(pair, names) for pair in own], most_lines) for title, own in lists.items()),
+        _cut("Inputs whose clean answers differ", [_answer_cells(pair, names) for pair in different], most_lines),
     ]
     return [section for section in found if section.table.lines]
+
+
+def _class_names(comparison: "Comparison") -> _ClassNames:
+    """Words each class that the inputs name. A pair holds its number, unless a model has labels of its own."""
+    subject = comparison.old.subject
+    if subject is None or own_labels(comparison.old) or own_labels(comparison.new):
+        return {}
+    return {str(number): wording.class_name(number, subject) for number in subject.class_names or ()}
 
 
 def _cut(title: str, lines: Sequence[dict[str, str]], most_lines: int) -> Section:
@@ -83,23 +94,23 @@ def _asked(epsilon: float | None, q: float | None) -> dict[str, str]:
     return size | {"q": "L2 ball" if q is None else wording.probability(q)}
 
 
-def _pair_cells(pair: Pair) -> dict[str, str]:
-    sides = {"old": _standing(pair.old), "new": _standing(pair.new)}
-    return _input_cells(pair) | _asked(pair.epsilon, pair.q) | sides
+def _pair_cells(pair: Pair, names: _ClassNames) -> dict[str, str]:
+    sides = {"old": _standing(pair.old, names), "new": _standing(pair.new, names)}
+    return _input_cells(pair, names) | _asked(pair.epsilon, pair.q) | sides
 
 
-def _answer_cells(pair: Pair) -> dict[str, str]:
-    return _input_cells(pair) | {"old": _answer(pair.old), "new": _answer(pair.new)}
+def _answer_cells(pair: Pair, names: _ClassNames) -> dict[str, str]:
+    return _input_cells(pair, names) | {"old": _answer(pair.old, names), "new": _answer(pair.new, names)}
 
 
-def _input_cells(pair: Pair) -> dict[str, str]:
-    label = {} if pair.label is None else {"label": pair.label}
+def _input_cells(pair: Pair, names: _ClassNames) -> dict[str, str]:
+    label = {} if pair.label is None else {"label": names.get(pair.label, pair.label)}
     return {"input": wording.input_name(pair.input, pair.name)} | label
 
 
-def _standing(side: Side) -> str:
+def _standing(side: Side, names: _ClassNames) -> str:
     if side.standing == "misclassified":
-        return f"misclassified as {side.prediction}"
+        return f"misclassified as {names.get(side.prediction, side.prediction)}"
     details = [grounds.in_words(side.guarantee)] if side.guarantee and side.standing != "undecided" else []
     if side.standing == "unsafe" and side.guarantee == "worst-case":
         details = ["by a counterexample"]
@@ -113,9 +124,9 @@ def _standing(side: Side) -> str:
     return f"{main} ({', '.join(details)})" if details else main
 
 
-def _answer(side: Side) -> str:
+def _answer(side: Side, names: _ClassNames) -> str:
     if side.value is None:
-        return side.prediction or "–"
+        return names.get(side.prediction, side.prediction or "–")
     more = len(side.value) - _MOST_VALUES
     return ", ".join(f"{value:.6g}" for value in side.value[:_MOST_VALUES]) + f" and {more:,} more" * (more > 0)
 

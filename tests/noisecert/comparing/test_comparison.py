@@ -199,3 +199,12 @@ def test_a_float_model_against_its_int8_copy(kind, digits, tmp_path):
     alone = [str(run(copy.read_bytes(), row[None]).argmax()) for row in x]
     assert [pair.new.prediction for pair in found.pairs] == alone
     assert [pair.change for pair in found.pairs[1:]] == ["same"] * 5
+
+
+def test_the_tables_show_the_names_that_the_inputs_give_to_classes(models, tmp_path):
+    path = tmp_path / "pets.csv"
+    path.write_text("a,b,label\n2,-2,dog\n")
+    found = noisecert.compare(*models, noisecert.load_inputs(path, classes=["cat", "dog"]), **QUESTION)
+    assert "misclassified as 0 (cat)" in found.to_html()
+    assert "1 (dog)" in found.to_html()
+    assert (found.pairs[0].label, found.pairs[0].new.prediction) == ("1", "0")
