@@ -111,7 +111,8 @@ def plan(model: Model | ModelSource, inputs: Any, *, labels: Any = None, **optio
     parsed = _parsed(options, inputs)
     model = loaded(model, inputs)
     data = fit_to_request(as_dataset(inputs, model.description), model.description, parsed, labels)
-    found = estimate(make_plan(model.description, parsed, data.inputs, columns=data.columns), model.description)
+    planned = make_plan(model.description, parsed, data.inputs, columns=data.columns, kinds=data.kinds)
+    found = estimate(planned, model.description)
     warnings = subject_of(data, model.description, model.name, parsed).warnings
     return found.model_copy(update={"notes": [*data.notes, *found.notes], "warnings": warnings})
 

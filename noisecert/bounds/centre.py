@@ -64,6 +64,11 @@ class Centre:
         return len(self.lengths) if self.lengths else self.all_gaps.shape[1]
 
     @property
+    def clause_lengths(self) -> tuple[int, ...]:
+        """`lengths`, written out even if no clause has an `and`."""
+        return self.lengths or (1,) * self.clauses
+
+    @property
     def is_plain(self) -> bool:
         """Whether every clause is one linear inequality."""
         return self.lengths is None and isinstance(self.inequalities, LinearInequalities)

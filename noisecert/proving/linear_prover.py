@@ -73,7 +73,7 @@ class LinearProver(Prover):
         self.setting = Setting(law.given_factor, options.norm, network.inputs, network.neurons, batch.centre.clauses)
         self.holds_below = law.holds_below
         self._gaps: Floats = batch.centre.gaps.double().cpu().numpy()
-        self.guards = clause_starts(batch.centre.lengths or (1,) * batch.centre.clauses)
+        self.guards = clause_starts(batch.centre.clause_lengths)
         """The place of each clause's first inequality."""
         self._at_once = problems_in_memory(batch.prepared, max(network.classes, self._gaps.shape[1]))
         if batch.prepared.device.type == "cpu":

@@ -25,7 +25,7 @@ _TOO_LOOSE = Finding(
     reason="the bound is too loose to prove this",
     remedies=("a smaller epsilon", "a larger q", "monte-carlo"),
 )
-_NO_PROBABILITY = Finding(
+NO_PROBABILITY = Finding(
     "unknown",
     reason="no failure probability below 1 can be proved at this epsilon",
     remedies=("a smaller one", "monte-carlo"),
@@ -74,7 +74,7 @@ def _least_probabilities(prover: Prover, tasks: Sequence[Task], budget: Budget) 
         excess_at(proved, np.zeros(len(proved)))
 
     findings = [
-        _unproved(prover, index, _NO_PROBABILITY)
+        _unproved(prover, index, NO_PROBABILITY)
         if np.isnan(q)
         else Finding(
             "certified", q=float(q), holds_below=prover.holds_below or not q, guarantee=None if q else "worst-case"

@@ -34,7 +34,7 @@ def side_of(centre: Centre, side: int) -> Side:
     device = centre.x.device
     scores = centre.outputs.shape[1]
     count = centre.all_gaps.shape[1]
-    logic = Logic.of_clauses(centre.lengths or (1,) * count, device)
+    logic = Logic.of_clauses(centre.clause_lengths, device)
     if isinstance(form, LinearInequalities):
         weights = form.weights if isinstance(form, Sums) else form.rows(scores).double()
         return Side(logic, count, (weights, -form.gaps(torch.zeros_like(centre.outputs))))

@@ -19,7 +19,7 @@ class Witness:
         self._region = Region.around(space.batch, 0, epsilon, "inf")
         tested = space.batch.tested
         self._tested = tested if tested.lenient is None else tested.lenient
-        self._logic = Logic.of_clauses(self._tested.lengths or (1,) * self._tested.clauses, tested.x.device)
+        self._logic = Logic.of_clauses(self._tested.clause_lengths, tested.x.device)
 
     def look_at(self, points: Tensor) -> None:
         """Proposes the point that lies deepest in the unsafe set, if any lies there."""

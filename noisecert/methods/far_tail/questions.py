@@ -15,7 +15,7 @@ from noisecert.methods.far_tail.proof import proved
 from noisecert.methods.far_tail.tally import Tally, tally
 from noisecert.methods.far_tail.tuning import LEAST_REACH, MOST_REACH, Aim, Free, tuned
 from noisecert.proving.finding import MORE_TIME, Finding
-from noisecert.proving.questions import MOST_Q
+from noisecert.proving.questions import MOST_Q, NO_PROBABILITY
 from noisecert.proving.task import Task
 from noisecert.schemas.limits import SMALLEST_EPSILON
 
@@ -57,11 +57,6 @@ _TOO_LOOSE = Finding(
     "unknown",
     reason="too many draws could not be proved far enough from failing",
     remedies=("a smaller epsilon", "a larger q", "sharp"),
-)
-_NO_PROBABILITY = Finding(
-    "unknown",
-    reason="no failure probability below 1 can be proved at this epsilon",
-    remedies=("a smaller one", "monte-carlo"),
 )
 _UNCONFIRMED = Finding(
     "unknown", reason="fresh draws did not confirm the pilot's radius", remedies=(MORE_TIME, "sharp")
@@ -126,7 +121,7 @@ class Question:
         hoped = max(aim.reach, 1.2 * forecast.reach(trial, 0.5)[0])
         with progress.part(_PILOT_END, 1):
             q = trial.q_for(float(self._run(trial, epsilon, trial.drift, hoped).lowest[trial.allowed]))
-        return replace(self._certified(trial), q=q) if q <= MOST_Q else _NO_PROBABILITY
+        return replace(self._certified(trial), q=q) if q <= MOST_Q else NO_PROBABILITY
 
     def _radius(self, q: float) -> Finding:
         ceiling = self._task.plan.max_epsilon

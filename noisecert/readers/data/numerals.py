@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from noisecert.schemas.dataset import DecimalMark
 
-_TRUTH = {"false": 0.0, "true": 1.0}
+TRUTH_VALUES = {"false": 0.0, "true": 1.0}
 _MISSING = re.compile(r"[-+]?(nan|inf|infinity)|<?n/?a>?|null|none|[-?–—]|#[a-z/0]+[!?]|#n/a|##+", re.IGNORECASE)
 _TWO_WAYS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in (*range(0xFF0B, 0xFF0F), *range(0xFF10, 0xFF1A))}
@@ -30,7 +30,7 @@ def _ordinary(cell: str) -> str:
 def is_number(cell: str) -> bool:
     """A whole number such as (1) or 65- may name a column or a class, so it counts only where a number is expected."""
     cell = ordinary if "." in (ordinary := _ordinary(cell)) or "," in ordinary else cell
-    return any(grammar.fullmatch(cell) for grammar in _GRAMMARS.values()) or cell.lower() in _TRUTH
+    return any(grammar.fullmatch(cell) for grammar in _GRAMMARS.values()) or cell.lower() in TRUTH_VALUES
 
 
 def is_value(cell: str) -> bool:
@@ -58,8 +58,8 @@ def shows_thousands(text: str) -> bool:
 
 def to_number(cell: str, mark: DecimalMark | None, has_thousands: bool) -> float:
     """`ValueError` ends a sentence about the cell. 1,234 is over a thousand only if the file `has_thousands`."""
-    if cell.lower() in _TRUTH:
-        return _TRUTH[cell.lower()]
+    if cell.lower() in TRUTH_VALUES:
+        return TRUTH_VALUES[cell.lower()]
     cell = _ordinary(cell)
     if has_two_readings(cell) and not has_thousands and cell[-4] != mark:
         raise ValueError(

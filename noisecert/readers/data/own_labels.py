@@ -12,11 +12,10 @@ from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.class_names import ClassList
 from noisecert.readers.data.dataset import Dataset, folded, some
 from noisecert.readers.data.labels import BY_POSITION, NUMBERING, distinct_labels, is_class_number
+from noisecert.readers.data.numerals import TRUTH_VALUES
 from noisecert.readers.data.one_hot import as_one_hot, check_one_hot, one_hot_width, with_one_hot
 from noisecert.schemas.base import Indices
 from noisecert.schemas.inputs import check_labels
-
-_TRUTH = {"false": 0.0, "true": 1.0}
 
 
 def with_own_labels(data: Dataset, own: Sequence[str]) -> Dataset:
@@ -118,4 +117,4 @@ def label_key(label: str) -> float | str:
 def _number(label: str) -> float | None:
     with suppress(ValueError):
         return number if np.isfinite(number := float(label)) else None
-    return _TRUTH.get(folded(label))
+    return TRUTH_VALUES.get(folded(label))

@@ -19,6 +19,7 @@ from noisecert.network.curves import TANH_GELU_CUBIC, TANH_GELU_RATE
 from noisecert.readers.pytorch.operators.layout import RESHAPING
 from noisecert.readers.pytorch.program import Program, Step, Value
 from noisecert.readers.pytorch.survey import survey
+from noisecert.readers.pytorch.windows import named_padding, per_axis
 
 INPUT, SCORES = "x", "scores"
 _OPSET, _IR_VERSION = 17, 8
@@ -81,10 +82,9 @@ def _require(is_so: bool) -> None:
 
 
 def _pair(step: Step, name: str) -> list[int]:
-    setting = step.arguments[name]
-    lengths = list(setting) if isinstance(setting, list | tuple) else [setting]
+    lengths = per_axis(step.arguments[name], rank=2)
     _require(all(isinstance(length, int) for length in lengths))
-    return lengths * 2 if len(lengths) == 1 else lengths
+    return lengths
 
 
 def _images(graph: _Graph, step: Step) -> str:
@@ -102,9 +102,8 @@ def _convolution(graph: _Graph, step: Step) -> str:
     _require(not given.get("transposed"))
     dilations = _pair(step, "dilation")
     if isinstance(given["padding"], str):
-        is_same = given["padding"] == "same"
-        totals = [is_same * gap * (length - 1) for gap, length in zip(dilations, weight.shape[2:], strict=True)]
-        pads = [total // 2 for total in totals] + [total - total // 2 for total in totals]
+        before, after = named_padding(given["padding"], weight.shape[2:], dilations)
+        pads = before + after
     else:
         pads = 2 * _pair(step, "padding")
     window = {"strides": _pair(step, "stride"), "dilations": dilations, "pads": pads, "group": given["groups"]}

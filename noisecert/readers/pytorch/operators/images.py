@@ -1,18 +1,15 @@
 """Convolutions, pools and batch normalisation."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from noisecert.network import layers
 from noisecert.network.builder import Traced
 from noisecert.readers.pytorch.operators.call import Call, Lowering, VariantError
+from noisecert.readers.pytorch.windows import named_padding, per_axis
 
 
 def _per_axis(call: Call, name: str, rank: int, default: int = 1) -> list[int]:
-    """One number stands for every axis."""
-    setting = call.get(name, default)
-    lengths = list(setting) if isinstance(setting, Sequence) else [setting]
-    return lengths * rank if len(lengths) == 1 else lengths
+    return per_axis(call.get(name, default), rank)
 
 
 def _images(x: Traced, rank: int) -> Traced:
@@ -25,9 +22,7 @@ def _convolution(call: Call) -> Traced:
     kernel, rank = weight.shape[2:], weight.ndim - 2
     x, stride, dilation = _images(call.x, rank), _per_axis(call, "stride", rank), _per_axis(call, "dilation", rank)
     if isinstance(call["padding"], str):
-        is_same = call["padding"] == "same"
-        totals = [is_same * step * (length - 1) for step, length in zip(dilation, kernel, strict=True)]
-        before, after = [total // 2 for total in totals], [total - total // 2 for total in totals]
+        before, after = named_padding(call["padding"], kernel, dilation)
     else:
         before = after = _per_axis(call, "padding", rank)
     convolve = layers.convolution
