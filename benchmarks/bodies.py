@@ -116,7 +116,8 @@ def _fresh_api(server: Served) -> int:
 
 
 def _measured(server: Served, case: Case, size: int) -> str:
-    http, body = server.http, _body(case, size)
+    http = server.http
+    body = _body(case, size)
     request: dict[str, Any] = {"content": body, "headers": _OWN | _JSON}
     if case.part:
         request = {"files": {case.part: (None, body)}, "headers": _OWN}
@@ -125,13 +126,15 @@ def _measured(server: Served, case: Case, size: int) -> str:
     if case.shape:
         request["files"]["file"] = _zeros(case.shape)
     pid = _fresh_api(server)
-    before, began = _peak_bytes(pid), time.perf_counter()
+    before = _peak_bytes(pid)
+    began = time.perf_counter()
     answer, (live, other) = _meanwhile(
         [partial(http.post, case.route, **request)] * case.copies,
         partial(http.get, "/health/live"),
         partial(http.post, "/plan", json=_SMALL, headers=_OTHER),
     )
-    seconds, grown = time.perf_counter() - began, _peak_bytes(pid) - before
+    seconds = time.perf_counter() - began
+    grown = _peak_bytes(pid) - before
     if answer.status_code == 202:
         http.delete(answer.headers["location"], headers=_OWN)
     memory = f"{grown / 1e6:.0f} MB, {grown / len(body):.1f}×"

@@ -15,7 +15,8 @@ import noisecert
 from benchmarks.common import print_table
 from benchmarks.networks import as_onnx
 
-Q, SAMPLES = 0.05, 2000
+Q = 0.05
+SAMPLES = 2000
 NEAR_Q = 1.0001 * Q
 RARE = 1e-9
 QUESTIONS = ["radius", "verdict", "least q"]

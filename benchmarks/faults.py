@@ -18,7 +18,8 @@ from benchmarks.served import WORDS, Served
 from noisecert.example import example_inputs
 from noisecert.schemas.job import AnyJob, Job, TrainJob
 
-_UNDER_WAY, _PATIENCE = 4, 180
+_UNDER_WAY = 4
+_PATIENCE = 180
 _QS = np.geomspace(1e-9, 0.1, 100).tolist()  # so many rows that a job has several chunks
 _KINDS: list[dict[str, Any]] = [
     {"methods": ["crown", "sharp", "monte-carlo"], "q": 0.01},
@@ -67,7 +68,10 @@ def result_of(client: noisecert.Client, job: AnyJob) -> object:
 def run(jobs: int, victims: list[str], workers: int = 2, device: str = "cpu") -> Outcome:
     """The kills are spread evenly. Each comes just after a job was accepted, while several are under way."""
     due = {(place + 1) * jobs // (len(victims) + 1): victim for place, victim in enumerate(victims)}
-    chance, kills, accepted, began = random.Random(0), Counter[str](), list[AnyJob](), time.monotonic()
+    chance = random.Random(0)
+    kills = Counter[str]()
+    accepted = list[AnyJob]()
+    began = time.monotonic()
     settings: dict[str, Any] = {"lease_seconds": 3, "device": device}
     with TemporaryDirectory() as folder, ExitStack() as servers:
         server = servers.enter_context(Served(Path(folder), workers, **settings))

@@ -59,7 +59,8 @@ def _chunks(inputs: int) -> int:
 
 def polling(device: str) -> Lines:
     with service(device, 2) as (server, client), ThreadPoolExecutor(_POLLERS) as pool:
-        large, is_over = client.submit("example", digits(10_000), **_LARGE), threading.Event()
+        large = client.submit("example", digits(10_000), **_LARGE)
+        is_over = threading.Event()
 
         def poll() -> list[tuple[int, float]]:
             answers = []
@@ -68,7 +69,8 @@ def polling(device: str) -> Lines:
                 answers.append((response.status_code, response.elapsed.total_seconds()))
             return answers
 
-        pollers, small = [pool.submit(poll) for _ in range(_POLLERS)], []
+        pollers = [pool.submit(poll) for _ in range(_POLLERS)]
+        small = []
         while not client.job(large).ended:
             small.append(seconds_of(client.wait(client.submit("example", digits(1), **_LARGE))))
         is_over.set()
@@ -92,7 +94,8 @@ def sharing(device: str) -> Lines:
 
 def cancelling(device: str) -> Lines:
     endless: dict[str, Any] = {"methods": "monte-carlo", "epsilon": 0.1, "samples": 10**9}
-    answered, next_done = [], []
+    answered = []
+    next_done = []
     with service(device, 1) as (_, client):
         for _ in range(10):
             job = client.submit("example", digits(1), **endless)

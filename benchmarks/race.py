@@ -19,15 +19,18 @@ from noisecert.schemas.base import Floats
 from noisecert.schemas.training_plan import plan_training
 from noisecert.training.network import Flatten, new_network
 
-Q, CLASSES = 0.01, 10
-BISECTION_STEPS, BISECTION_CEILING = 20, 1.0
+Q = 0.01
+CLASSES = 10
+BISECTION_STEPS = 20
+BISECTION_CEILING = 1.0
 
 
 class Peer:
     def __init__(self, network: nn.Module, neurons: int, device: torch.device) -> None:
         from auto_LiRPA import BoundedModule
 
-        self._network, self._device = network.to(device), device
+        self._network = network.to(device)
+        self._device = device
         self._bounded = BoundedModule(network, torch.zeros(1, 1, 28, 28, device=device), device=device)
         self._ball_per_sigma = -ndtri(Q / (2 * neurons + CLASSES - 1))
 
@@ -36,14 +39,16 @@ class Peer:
         from auto_LiRPA import BoundedTensor, PerturbationLpNorm
 
         image = torch.tensor(x[None], dtype=torch.float32, device=self._device)
-        prediction, unit = int(self._network(image).argmax()), torch.eye(CLASSES, device=self._device)
+        prediction = int(self._network(image).argmax())
+        unit = torch.eye(CLASSES, device=self._device)
         margins = (unit[prediction] - unit)[torch.arange(CLASSES) != prediction]
         ball = BoundedTensor(image, PerturbationLpNorm(norm=2, eps=float(sigma * self._ball_per_sigma)))
         lower, _ = self._bounded.compute_bounds(x=(ball,), C=margins[None], method="CROWN", bound_upper=False)
         return bool(lower.min() > 0)
 
     def radius(self, x: Floats) -> float:
-        low, high = 0.0, BISECTION_CEILING
+        low = 0.0
+        high = BISECTION_CEILING
         for _ in range(BISECTION_STEPS):
             middle = (low + high) / 2
             low, high = (middle, high) if self.holds(x, middle) else (low, middle)
@@ -61,7 +66,8 @@ def as_module(name: str, content: bytes) -> nn.Module:
 
 
 def race(name: str, data: Path, count: int, device: torch.device) -> list[str]:
-    trained, images = plainly_trained(name, data, device), mnist(data, "test")[0][:count]
+    trained = plainly_trained(name, data, device)
+    images = mnist(data, "test")[0][:count]
     model = trained.model
     peer = Peer(as_module(name, trained.onnx), model.neurons, device) if find_spec("auto_LiRPA") else None
 
@@ -70,7 +76,8 @@ def race(name: str, data: Path, count: int, device: torch.device) -> list[str]:
         return report.results[0].epsilon or 0.0
 
     def measure(x: Floats) -> list[float]:
-        radius, theirs = ours(x), []
+        radius = ours(x)
+        theirs = []
         searches: list[Callable[[], object]] = [lambda: ours(x)]
         bounds: list[Callable[[], object]] = [lambda: ours(x, epsilon=radius)]
         if peer:

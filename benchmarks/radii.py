@@ -12,13 +12,15 @@ import noisecert
 from benchmarks.common import parser, print_machine, print_table, side_by_side
 from benchmarks.truth import true_radius
 
-Q, DRAWS = 0.01, 10_000
+Q = 0.01
+DRAWS = 10_000
 _ASKED = {name: {"methods": name} for name in ("crown", "proven", "i-proven", "sharp")}
 _ASKED["high"] = {"methods": "sharp", "effort": "high"}
 
 
 def compare(zoo: Path, file: str, noise: str, device: torch.device) -> list[str]:
-    model, x = noisecert.load(zoo / file), np.load(zoo / "inputs" / Path(file).with_suffix(".npy"))
+    model = noisecert.load(zoo / file)
+    x = np.load(zoo / "inputs" / Path(file).with_suffix(".npy"))
 
     def radius(name: str) -> float:
         options: dict[str, Any] = _ASKED[name]

@@ -15,18 +15,23 @@ from benchmarks.common import mnist, parser, peak_gigabytes, print_machine, prin
 from benchmarks.table7 import IMAGES, PAPER, QS
 from noisecert.schemas.base import Floats
 
-RACE_Q, STEPS, DRAWS = 1e-4, 20, 69_075
+RACE_Q = 1e-4
+STEPS = 20
+DRAWS = 69_075
 SEEDS = 20
 _BLOCK = 1000  # faster than all of a step's draws at once
 
 
 def plain_radius(session: onnxruntime.InferenceSession, x: Floats, generator: np.random.Generator) -> float:
     """A step passes if none of its fresh draws lets the runner-up catch up."""
-    name, clean = session.get_inputs()[0].name, x.astype(np.float32)
+    name = session.get_inputs()[0].name
+    clean = x.astype(np.float32)
     rival, own = session.run(None, {name: clean[None]})[0][0].argsort()[-2:]
-    low, high = 0.0, 1.0
+    low = 0.0
+    high = 1.0
     for _ in range(STEPS):
-        epsilon, failures = (low + high) / 2, 0
+        epsilon = (low + high) / 2
+        failures = 0
         for start in range(0, DRAWS, _BLOCK):
             noisy = generator.random((min(_BLOCK, DRAWS - start), len(x)), dtype=np.float32)
             noisy *= 2 * epsilon
@@ -55,8 +60,10 @@ class Task:
 
 def race(task: Task, session: onnxruntime.InferenceSession) -> None:
     runs = [task.sample([RACE_Q], seed=seed) for seed in range(SEEDS)]
-    radii, seconds = [radius for (radius,), _ in runs], [each for _, each in runs]
-    generator, began = np.random.default_rng(0), time.perf_counter()
+    radii = [radius for (radius,), _ in runs]
+    seconds = [each for _, each in runs]
+    generator = np.random.default_rng(0)
+    began = time.perf_counter()
     plain = statistics.fmean(plain_radius(session, each, generator) for each in task.x)
     plain_seconds = time.perf_counter() - began
     table = [["plain bisection", f"{plain:.4f}", f"{plain_seconds:.1f}", ""]]

@@ -23,7 +23,8 @@ def main() -> None:
     asked = parser(__doc__).parse_args()
     print_machine(asked.device)
     x = mnist(asked.data, "test")[0][:1000].copy()
-    small, large = noisecert.load(example_model()), plainly_trained("dense", asked.data, asked.device).model
+    small = noisecert.load(example_model())
+    large = plainly_trained("dense", asked.data, asked.device).model
     rows = []
     for name, model, few, rounds in (("example", small, 100, 5), ("dense", large, 10, 1)):
         certify = partial(noisecert.certify, model, methods="i-proven", device=asked.device)

@@ -22,7 +22,8 @@ _BLOCK = 10_000
 
 
 def independent_failures(model: Path, x: Floats, row: Row, draws: int) -> int:
-    session, generator = onnxruntime.InferenceSession(model), np.random.default_rng([7, row.input])
+    session = onnxruntime.InferenceSession(model)
+    generator = np.random.default_rng([7, row.input])
     failures = 0
     for start in range(0, draws, _BLOCK):
         unit = 2 * generator.random((min(_BLOCK, draws - start), len(x)), dtype=np.float32) - 1
@@ -39,7 +40,8 @@ def main() -> None:
     x = mnist(asked.data, "test")[0][IMAGES].reshape(len(IMAGES), -1) - 0.5
     print_machine(asked.device)
 
-    jobs, sampled_qs = {}, [q for q in QS if q >= asked.least_sampled_q]
+    jobs = {}
+    sampled_qs = [q for q in QS if q >= asked.least_sampled_q]
     with service(asked.device) as http:
         model = http.post("/models", files={"file": asked.model.read_bytes()}).json()["id"]
         for method in ("crown", *PAPER):
@@ -57,7 +59,8 @@ def main() -> None:
     print_table(["Q", *(f"{q:.0e}" for q in QS), "seconds"], table)
 
     for q in sampled_qs:
-        draws, rows = round(50 / q), [row for row in jobs["monte-carlo"].results if row.q == q]
+        draws = round(50 / q)
+        rows = [row for row in jobs["monte-carlo"].results if row.q == q]
         worst = max(independent_failures(asked.model, x[row.input], row, draws) for row in rows)
         verdict = "CONTRADICTED" if binom.sf(worst - 1, draws, q) < 1e-4 else "not contradicted"
         print(f"Q = {q:g}: at most {worst / draws:.2g} of {draws:,} independent draws failed; {verdict}")

@@ -51,14 +51,16 @@ def _dense(generator: np.random.Generator, activations: list[Callable[[], nn.Mod
 
 
 def _convolutional(generator: np.random.Generator) -> tuple[list[int], nn.Module]:
-    stride, padding = generator.integers(1, 3).item(), generator.integers(2).item()
+    stride = generator.integers(1, 3).item()
+    padding = generator.integers(2).item()
     return [1, 4, 4], nn.Sequential(nn.Conv2d(1, 2, 2, stride, padding), nn.ReLU(), nn.Conv2d(2, 2, 2), nn.ReLU())
 
 
 def _residual(generator: np.random.Generator) -> tuple[list[int], nn.Module]:
     if generator.random() < 0.3:
         return [1, 3, 3], nn.Sequential(_Skip(nn.Conv2d(1, 1, 3, padding=1), nn.ReLU()), nn.ReLU())
-    size, blocks = generator.integers(1, 5).item(), generator.integers(1, 3)
+    size = generator.integers(1, 5).item()
+    blocks = generator.integers(1, 3)
     skips = (_Skip(nn.Linear(size, 3), nn.ReLU(), nn.Linear(3, size)) for _ in range(blocks))
     return [size], nn.Sequential(*skips, nn.ReLU())
 

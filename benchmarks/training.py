@@ -43,10 +43,12 @@ def trial(folder: Path, device: torch.device) -> None:
                 job = http.get(f"/jobs/{job['id']}").json()
             return job
 
-        images, test = upload("train", SHORT_IMAGES), upload("test", 1000)
+        images = upload("train", SHORT_IMAGES)
+        test = upload("test", 1000)
         run = TrainJob.model_validate(finished("/train", dataset=images, validation=test, **SHORT))
         job = Job.model_validate(finished("/certify", model=run.model, inputs=test, methods="sharp", **QUESTION))
-    last, (summary,) = run.history[-1], job.summary or []
+    last = run.history[-1]
+    (summary,) = job.summary or []
     shares = [f"{each:.1%}" for each in (last.clean_accuracy, last.certified_accuracy, summary.certified_share)]
     seconds = sum(epoch.seconds for epoch in run.history)
     print_table(["seconds", "clean", "by the training bounds", "by `sharp`"], [[f"{seconds:.0f}", *shares]])
@@ -55,7 +57,9 @@ def trial(folder: Path, device: torch.device) -> None:
 def step(folder: Path, device: torch.device) -> None:
     """Midway up the ramp, where `proven-ibp` needs both bounds."""
     images, labels = mnist(folder, "test")
-    x, y, table = torch.tensor(images, dtype=torch.float32).flatten(1), torch.tensor(labels), []
+    x = torch.tensor(images, dtype=torch.float32).flatten(1)
+    y = torch.tensor(labels)
+    table = []
     for architecture, size in (("small", 128), ("small", 512), ("medium", 128), ("mlp", 512)):
         steps = []
         for method in ("ibp", "proven-ibp"):
@@ -70,7 +74,8 @@ def step(folder: Path, device: torch.device) -> None:
 
 
 def compare(folder: Path, device: torch.device, method: str, schedule: str, count: int, keep: Path | None) -> list[str]:
-    (x, y), (test, truth) = mnist(folder, "train"), mnist(folder, "test")
+    (x, y) = mnist(folder, "train")
+    (test, truth) = mnist(folder, "test")
     images = slice(SHORT_IMAGES if schedule == "trial" else None)
     result = trained((x[images], y[images]), device, method=method, **SCHEDULES[schedule])
     if keep:

@@ -12,7 +12,9 @@ _BLOCK = 500
 
 
 def failures(model: Model, x: Floats, distribution: str, epsilon: float, draws: int) -> int:
-    generator, own, count = np.random.default_rng(7), model.predict(x[None])[0], 0
+    generator = np.random.default_rng(7)
+    own = model.predict(x[None])[0]
+    count = 0
     for start in range(0, draws, _BLOCK):
         unit = unit_noise(generator, distribution, (min(_BLOCK, draws - start), *x.shape))
         count += int((model.predict(x + epsilon * unit) != own).sum())
@@ -27,7 +29,9 @@ def is_contradicted(model: Model, x: Floats, row: Row, draws: int) -> bool:
 
 def true_radius(model: Model, x: Floats, distribution: str, q: float, draws: int, start: float) -> float:
     """Where the failure rate of fixed draws passes `q`, to 1%. It lies within 30 times `start`, either way."""
-    generator, own, (low, high) = np.random.default_rng(7), model.predict(x[None])[0], (start / 30, start * 30)
+    generator = np.random.default_rng(7)
+    own = model.predict(x[None])[0]
+    (low, high) = (start / 30, start * 30)
     unit = unit_noise(generator, distribution, (draws, *x.shape))
     while high > 1.01 * low:
         middle = (low * high) ** 0.5

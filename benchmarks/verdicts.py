@@ -23,8 +23,10 @@ from noisecert.example import example_request
 
 ZOO_MODELS = ["mnist_cnn_external_data", "keras_cifar10_cnn", "cifar_resnet20", "resnet_2b"]
 IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
-Q, EPSILON = 0.01, 2 / 255
-_ZOO_DRAWS, _PHOTO_DRAWS = 10_000, 688  # the default at this Q, and the fewest that can certify it
+Q = 0.01
+EPSILON = 2 / 255
+_ZOO_DRAWS = 10_000  # This is the default at this Q.
+_PHOTO_DRAWS = 688  # No fewer can certify this Q.
 _BATCHES = (1, 4, 16, 64, 256)
 _MOST_NUMBERS_IN_BATCH = 2**22
 _TRIAL_SECONDS = 0.5
@@ -51,7 +53,8 @@ class PlainLoop:
     """In float32, with onnxruntime's own settings, and at the batch size that suits the model best."""
 
     def __init__(self, case: Case, distribution: str) -> None:
-        self._case, self._distribution = case, distribution
+        self._case = case
+        self._distribution = distribution
         self._session = onnxruntime.InferenceSession(case.path)
         (self._input,) = self._session.get_inputs()
         self._class = self._classes(case.x[None].copy())[0]
@@ -62,7 +65,9 @@ class PlainLoop:
         self.batch: int = max(sizes, key=self._speed)
 
     def failures(self, draws: int, batch: int | None = None) -> int:
-        generator, x, failures = np.random.default_rng(0), self._case.x, 0
+        generator = np.random.default_rng(0)
+        x = self._case.x
+        failures = 0
         batch = batch or self.batch
         for start in range(0, draws, batch):
             shape = (min(batch, draws - start), *x.shape)
@@ -81,7 +86,8 @@ class PlainLoop:
 
     def _speed(self, batch: int) -> float:
         self.failures(batch, batch)
-        began, draws = time.perf_counter(), 0
+        began = time.perf_counter()
+        draws = 0
         while (seconds := time.perf_counter() - began) < _TRIAL_SECONDS:
             self.failures(batch, batch)
             draws += batch
@@ -123,11 +129,14 @@ def over_http(case: Case, photo: Path) -> None:
     ]
     with TemporaryDirectory() as folder, Served(Path(folder), device="cpu") as server:
         server.http.post("/certify", json=example_request(methods=["crown"]), headers={"Prefer": "wait=120"})
-        began, peak, first_progress = time.perf_counter(), 0, 0.0
+        began = time.perf_counter()
+        peak = 0
+        first_progress = 0.0
         command = ["curl", "--silent", "--fail-with-body", "--noproxy", "*", f"{server.url}/certify"]
         job = json.loads(subprocess.check_output(command + [word for part in parts for word in ("--form", part)]))
         loading = time.perf_counter() - began
-        processes, (child,) = server.processes(), server.processes(WORDS["child"])
+        processes = server.processes()
+        (child,) = server.processes(WORDS["child"])
         while job["status"] in ("queued", "running"):
             time.sleep(1)
             job = server.http.get(f"/jobs/{job['id']}").json()
@@ -136,7 +145,8 @@ def over_http(case: Case, photo: Path) -> None:
         seconds = time.perf_counter() - began - loading
         own_peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())[0])
     print(job["error"] or job["finding"], end="\n\n")
-    draws, plain = max(row["samples"] or 0 for row in job["results"]), PlainLoop(case, "gaussian")
+    draws = max(row["samples"] or 0 for row in job["results"])
+    plain = PlainLoop(case, "gaussian")
     (theirs,) = side_by_side([partial(plain.failures, draws)], rounds=1)
     figures = {
         "sending and loading": f"{loading:.0f} s",

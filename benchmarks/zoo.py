@@ -15,14 +15,16 @@ from benchmarks.truth import is_contradicted
 
 METHODS = ["crown", "i-proven", "sharp", "monte-carlo"]
 _UNSHOWN = ["ibp", "proven"]
-Q, CHECKING_DRAWS = 0.01, 2000
+Q = 0.01
+CHECKING_DRAWS = 2000
 
 
 def measure(folder: Path, device: torch.device, entry: dict[str, Any]) -> list[str]:
     model = noisecert.load(folder / entry["file"], decision=entry["decision"])
     x = np.load(folder / entry["inputs"])[:1]
     rows = noisecert.certify(model, x, methods=METHODS + _UNSHOWN, q=Q, device=device).results
-    peak, shown = peak_gigabytes(), rows[: len(METHODS)]
+    peak = peak_gigabytes()
+    shown = rows[: len(METHODS)]
     cells = [f"{row.epsilon:.3g} in {row.seconds:.2f} s" if row.epsilon else row.status for row in shown]
     if any(row.epsilon and is_contradicted(model, x[0], row, CHECKING_DRAWS) for row in shown):
         raise SystemExit(f"sampling contradicts a radius of {entry['file']}")

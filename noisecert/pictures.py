@@ -14,10 +14,16 @@ from noisecert.schemas.inputs import without_ones
 from noisecert.schemas.samples import Preview
 from noisecert.schemas.wording import feature_name, short
 
-_MOST_CLASSES, _COLUMNS = 20, 5
-_TILE, _GAP, _CAPTION = 168, 8, 18  # pixels
-_POSITIVE, _NEGATIVE = np.array([200, 30, 40]), np.array([30, 90, 200])
-_LEAST_SIDE, _MOST_SIDE, _MOST_VALUES = 8, 192, 12
+_MOST_CLASSES = 20
+_COLUMNS = 5
+_TILE = 168  # These three lengths are in pixels.
+_GAP = 8
+_CAPTION = 18
+_POSITIVE = np.array([200, 30, 40])
+_NEGATIVE = np.array([30, 90, 200])
+_LEAST_SIDE = 8
+_MOST_SIDE = 192
+_MOST_VALUES = 12
 
 
 def preview(
@@ -29,7 +35,8 @@ def preview(
         shown = preview(np.where(still, 0.0, clean), np.where(still, 0.0, noisy), shape, columns)
         readings = [0.0] if still.all() else clean[~still].tolist()
         return shown.model_copy(update={"held": held, "pictures": None, "range": [min(readings), max(readings)]})
-    low, high = float(clean.min()), float(clean.max())
+    low = float(clean.min())
+    high = float(clean.max())
     first, second = (_planes((each.reshape(shape) - low) / (high - low or 1)) for each in (clean, noisy))
     return Preview(
         pictures=[_data_url(first), _data_url(second)] if min(first.shape[1:]) >= _LEAST_SIDE else None,
@@ -49,7 +56,8 @@ def _held(kind: ColumnKind, value: float) -> str:
 def _data_url(planes: Floats) -> str:
     """A large image is thinned and not averaged, which would hide its noise."""
     pixels = np.moveaxis(planes, 0, -1) if len(planes) == 3 else planes.mean(0)
-    picture, content = Image.fromarray((255 * pixels.clip(0, 1)).round().astype(np.uint8)), BytesIO()
+    picture = Image.fromarray((255 * pixels.clip(0, 1)).round().astype(np.uint8))
+    content = BytesIO()
     picture.thumbnail((_MOST_SIDE, _MOST_SIDE), Image.Resampling.NEAREST, reducing_gap=None)
     picture.save(content, "PNG")
     return f"data:image/png;base64,{b64encode(content.getvalue()).decode()}"
@@ -62,12 +70,14 @@ def picture_of_rows(x: Floats, rows: Floats, prediction: int) -> Image.Image:
     ink = _planes(x).mean(0)
     grey = 255 - 90 * (ink - ink.min()) / (np.ptp(ink) or 1)
     size = tuple(max(_CAPTION, round(_TILE * length / max(ink.shape))) for length in ink.shape[::-1])
-    across, down = _TILE + _GAP, size[1] + _CAPTION + _GAP
+    across = _TILE + _GAP
+    down = size[1] + _CAPTION + _GAP
     columns = min(_COLUMNS, len(shown))
     picture = Image.new("RGB", (columns * across + _GAP, math.ceil(len(shown) / columns) * down + _GAP), "white")
     pen = ImageDraw.Draw(picture)
     for place, number in enumerate(shown):
-        left, top = _GAP + place % columns * across, _GAP + place // columns * down + _CAPTION
+        left = _GAP + place % columns * across
+        top = _GAP + place // columns * down + _CAPTION
         picture.paste(_tile(grey, rows[number]).resize((size[0], size[1]), Image.Resampling.NEAREST), (left, top))
         pen.rectangle([left - 1, top - 1, left + size[0], top + size[1]], outline="silver")
         name = f"class {number}{' (predicted)' if number == prediction else ''}"

@@ -103,7 +103,8 @@ def _blend(rows: Rows, tangent: Tangent) -> Floats:
     """
     distances = tangent.distances(rows)
     chosen = np.argsort(-distances, kind="stable")[:_MOST_BLENDED]
-    rows, distances = rows[chosen], distances[chosen]
+    rows = rows[chosen]
+    distances = distances[chosen]
     if len(rows) == 1 or not 0 < distances[0] < 1e50:
         return np.asarray(rows[0])
     spreads = tangent.spreads(rows[:, :-1])

@@ -151,7 +151,8 @@ def _evened(spreads: Floats) -> Floats:
 
 def _largest(holds: Callable[[float], bool]) -> float:
     """Gives a step at which a condition holds, near the largest. It holds at 0."""
-    low, high = 0.0, _FURTHEST
+    low = 0.0
+    high = _FURTHEST
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
         low, high = (middle, high) if holds(middle) else (low, middle)

@@ -249,5 +249,6 @@ def _check_only_readings_change(source: Source, mean: Floats, std: Floats) -> No
 def _probes(size: int) -> Floats:
     """Inputs of the sizes and signs that models are usually given."""
     generator = np.random.default_rng(0)
-    signed, positive = generator.standard_normal((4, size)), generator.random((4, size))
+    signed = generator.standard_normal((4, size))
+    positive = generator.random((4, size))
     return np.concatenate([signed, 0.1 * signed[::-1], positive]).astype(np.float32).astype(np.float64)

@@ -80,14 +80,17 @@ def find_scaler(scalings: Sequence[Scaling], input_shape: Sequence[int]) -> Scal
         return None
     if len({kind for kind, values in scalings if values.size == size}) < 2:
         return None
-    slope, offset = np.ones(size), np.zeros(size)
+    slope = np.ones(size)
+    offset = np.zeros(size)
     with np.errstate(all="ignore"):
         for kind, values in scalings:
             if kind == "add":
                 offset = offset + values.ravel()
             else:
-                slope, offset = slope * values.ravel(), offset * values.ravel()
-        centre, spread = -offset / slope, 1 / np.abs(slope)
+                slope = slope * values.ravel()
+                offset = offset * values.ravel()
+        centre = -offset / slope
+        spread = 1 / np.abs(slope)
     if not (np.isfinite([centre, spread]).all() and spread.all()):
         return None
     return Scaler(centre=centre.tolist(), spread=spread.tolist())

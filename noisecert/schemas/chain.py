@@ -108,7 +108,8 @@ def _window(layer: Conv | Pool, shape: list[int]) -> Link:
         assert layer.channels is not None
         if channels % layer.groups or layer.channels % layer.groups:
             raise ValueError(f"{layer.groups} groups do not divide {channels} and {layer.channels} channels")
-        channels, settled["dilation"] = layer.channels, dilation
+        channels = layer.channels
+        settled["dilation"] = dilation
     elif any(2 * margin > size for margin, size in zip(padding, kernel, strict=True)):
         raise ValueError("its padding is more than half its kernel")
     steps = [

@@ -83,7 +83,8 @@ def check_labels(labels: Any, count: int, classes: int) -> Indices | None:
 def per_feature(name: str, values: Any, input_shape: Sequence[int]) -> Floats:
     """Spread a number, one value for each channel, or an array that broadcasts, over a flat input."""
     array = numbers(name, values)
-    shape, size = tuple(input_shape), math.prod(input_shape)
+    shape = tuple(input_shape)
+    size = math.prod(input_shape)
     if array.shape == (size,) or without_ones(array.shape) == without_ones(shape):
         return array.reshape(-1)
     if array.ndim == 1 and len(array) > 1 and len(shape) > 1 and len(array) == shape[0]:

@@ -27,7 +27,8 @@ def stage(options: TrainOptions, epoch: float) -> Stage:
 
 
 def _ramp(options: TrainOptions, epoch: float) -> float:
-    into, rate = epoch - options.warmup_epochs, options.ramp_rate
+    into = epoch - options.warmup_epochs
+    rate = options.ramp_rate
     if not 0 < into < options.ramp_epochs:
         return float(into > 0)
     part = into / options.ramp_epochs

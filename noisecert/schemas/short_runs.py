@@ -32,7 +32,8 @@ def for_short_run(options: TrainOptions, inputs: int) -> tuple[TrainOptions, lis
     chosen: dict[str, float] = {"batch_size": size, "learning_rate": _LEARNING_RATE}
     if options.method != "standard":
         chosen |= {"warmup_epochs": 0, "ramp_epochs": math.ceil(_RAMP_SHARE * options.epochs)}
-    batches, more = math.ceil(inputs / size), []
+    batches = math.ceil(inputs / size)
+    more = []
     if options.method in ("ibp", "proven-ibp") and options.epochs * batches < _STEPS_FOR_A_BOUND:
         chosen["kappa"] = _GENTLE_KAPPA
         more.append(

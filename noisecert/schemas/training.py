@@ -15,7 +15,9 @@ from noisecert.schemas.model import Normalize
 from noisecert.schemas.request import DEFAULT_Q, Epsilon, Noise, NoiseOrName, Q
 
 TrainingMethod = Literal["standard", "noise", "ibp", "proven-ibp"]
-_EPOCHS, _WARMUP_EPOCHS, _RAMP_EPOCHS = 100, 5, 45
+_EPOCHS = 100
+_WARMUP_EPOCHS = 5
+_RAMP_EPOCHS = 45
 FULL_EPOCHS = _WARMUP_EPOCHS + _RAMP_EPOCHS
 _TEST_SHARE = 0.75  # the paper trains at 0.4 and tests at 0.3
 

@@ -65,7 +65,8 @@ def plan_training(
 
     Options that are settled are those of a run that has begun, and are taken as they are.
     """
-    known, shape = _required(labels), list(options.input_shape or x.shape[1:] or [1])
+    known = _required(labels)
+    shape = list(options.input_shape or x.shape[1:] or [1])
     if not x.size or math.prod(shape) * len(x) != x.size:
         raise InvalidRequestError(f"the inputs, {list(x.shape)} in all, are not one or more of the shape {shape}")
     layers = _layers(options, shape)
@@ -147,14 +148,16 @@ def _classes(options: TrainOptions, last: Layer, labels: Indices | Floats) -> in
 
 
 def _notes(plan: TrainingPlan, examples: Examples) -> list[str]:
-    options, notes = plan.options, []
+    options = plan.options
+    notes = []
     if plan.channels_last:
         notes.append("The channels are taken to come last.")
     if absent := plan.classes - len(np.unique(examples.labels)):
         notes.append(f"There is no input of {absent:,} of the {plan.classes:,} classes.")
     if options.method == "standard":
         return notes
-    low, high = examples.x.min(), examples.x.max()
+    low = examples.x.min()
+    high = examples.x.max()
     if options.epsilon * values_of(options.noise.scale).max() < _FAINT * (high - low):
         notes.append(f"The inputs run from {low:g} to {high:g}, and epsilon, {options.epsilon:g}, is in those units.")
     if (reached := stage(options, options.epochs).epsilon) < options.epsilon:

@@ -12,7 +12,8 @@ from noisecert.schemas.inputs import per_feature
 from noisecert.schemas.training_plan import TrainingPlan
 from noisecert.version import __version__
 
-_OPSET, _IR_VERSION = 17, 8
+_OPSET = 17
+_IR_VERSION = 8
 _OPERATORS = {
     "linear": "Gemm",
     "conv": "Conv",
@@ -51,7 +52,8 @@ def as_onnx(plan: TrainingPlan, network: nn.Sequential) -> bytes:
         if link.layer.type == "flatten" and len(link.before) > 1:
             channels = link.before[0]
         elif link.layer.type == "linear":
-            weights[0], channels = weights[0].reshape(*link.after, -1, channels).mT.reshape(weights[0].shape), 1
+            weights[0] = weights[0].reshape(*link.after, -1, channels).mT.reshape(weights[0].shape)
+            channels = 1
         add(_OPERATORS[link.layer.type], *([0, 6] if link.layer.type == "relu6" else weights), **_attributes(link))
     nodes[-1].output[0] = "scores"
     inputs = [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["batch", *shape])]

@@ -12,7 +12,9 @@ from noisecert.training.regions import Entrance
 
 class Losses:
     def __init__(self, plan: TrainingPlan, network: nn.Sequential, entrance: Entrance) -> None:
-        self._plan, self._network, self._entrance = plan, network, entrance
+        self._plan = plan
+        self._network = network
+        self._entrance = entrance
 
     def of(self, x: Tensor, labels: Tensor, now: Stage, generator: torch.Generator) -> Tensor:
         def cross_entropy(inputs: Tensor) -> Tensor:
@@ -29,7 +31,8 @@ class Losses:
 
     def _mixed(self, bounds: MarginBounds, beta: float, generator: torch.Generator) -> Tensor:
         """Its value is exact. Its gradient passes through the rows of two rivals only, and is unbiased."""
-        q, is_cheap = self._plan.options.q, self._plan.classes <= 3
+        q = self._plan.options.q
+        is_cheap = self._plan.classes <= 3
         with torch.set_grad_enabled(is_cheap and torch.is_grad_enabled()):
             by_rows = bounds.by_rows(q)
         margins = beta * bounds.by_intervals() + (1 - beta) * by_rows

@@ -41,7 +41,8 @@ def new_network(plan: TrainingPlan) -> nn.Sequential:
 
 
 def _module(link: Link) -> nn.Module:
-    layer, axes = link.layer, len(link.before) - 1
+    layer = link.layer
+    axes = len(link.before) - 1
     if isinstance(layer, Linear):
         return nn.Linear(link.before[0], link.after[0])
     if isinstance(layer, Conv):

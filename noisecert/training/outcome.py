@@ -63,7 +63,8 @@ def _symptom(answers: Answers, which: str) -> str:
 
 
 def _advice(plan: TrainingPlan, count: int, span: float) -> str:
-    options, advice = plan.options, []
+    options = plan.options
+    advice = []
     if span > _WIDE_RANGE and options.normalize is None:
         advice.append("Scale the inputs to about 0 to 1, as with the input option divide_by, or set normalize.")
     if (taken := steps(options, count)) < FEW_STEPS:

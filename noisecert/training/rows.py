@@ -46,7 +46,8 @@ def _by_phases(images: Tensor, weight: Tensor, padding: list[int], lengths: list
     even = functional.pad(weight, [0, weight.shape[3] % 2, 0, weight.shape[2] % 2])
     phases = functional.pixel_unshuffle(even, 2).flip(2, 3).transpose(0, 1)
     whole = functional.pixel_shuffle(functional.conv2d(images, phases, padding=[n - 1 for n in phases.shape[2:]]), 2)
-    (top, left), (height, width) = padding, lengths
+    (top, left) = padding
+    (height, width) = lengths
     margins = [-left, width + left - whole.shape[3], -top, height + top - whole.shape[2]]
     return functional.pad(whole, margins) if any(margins) else whole
 
@@ -61,7 +62,8 @@ class ReluLines(NamedTuple):
 
     @classmethod
     def over(cls, box: Box) -> Self:
-        below, above = flat(box.radius - box.middle).relu(), flat(box.radius + box.middle).relu()
+        below = flat(box.radius - box.middle).relu()
+        above = flat(box.radius + box.middle).relu()
         unstable = below.detach().sign()
         chord = unstable * above / (above + below).clamp(min=1e-12)
         return cls(((1 - unstable) * above.detach().sign())[:, None], chord[:, None], (chord * below)[:, None])

@@ -28,7 +28,8 @@ _BYTES_PER_ENTRY = 8
 
 class Trainer:
     def __init__(self, plan: TrainingPlan, training: Examples, validation: Examples | None, device: torch.device):
-        self.plan, self._device = plan, device
+        self.plan = plan
+        self._device = device
         self._entrance = Entrance(plan, device)
         self._x, self._labels = _tensors(training)
         watched = np.random.default_rng(0).permutation(len(training.x))[:_WATCHED_INPUTS]
@@ -58,7 +59,8 @@ class Trainer:
         began = slices.clock()
         options = self.plan.options
         seed = int(np.random.SeedSequence([options.seed, epoch]).generate_state(1)[0])
-        generator, total = torch.Generator().manual_seed(seed), 0.0
+        generator = torch.Generator().manual_seed(seed)
+        total = 0.0
         batches = torch.randperm(len(self._x), generator=generator).split(options.batch_size)
         for number, batch in enumerate(batches):
             progress.report(number / len(batches))
@@ -85,7 +87,8 @@ class Trainer:
 
     def warning(self) -> str | None:
         """What to tell a user who would take the network as it is now, if it has not learnt."""
-        span, validation = float(self._x.max() - self._x.min()), self._validation and self._answers(*self._validation)
+        span = float(self._x.max() - self._x.min())
+        validation = self._validation and self._answers(*self._validation)
         return outcome.warning(self.plan, len(self._x), span, self._answers(*self._watched), validation)
 
     def step(self, x: Tensor, labels: Tensor, now: Stage, generator: torch.Generator) -> float:
@@ -110,7 +113,8 @@ class Trainer:
 
     @torch.no_grad()
     def _accuracies(self) -> tuple[float, float]:
-        options, counts = self.plan.options, torch.zeros(2, dtype=torch.long, device=self._device)
+        options = self.plan.options
+        counts = torch.zeros(2, dtype=torch.long, device=self._device)
         for x, labels in self._parts(*self._measured, has_rows=True):
             region = self._entrance.region(x, options.measured_epsilon)
             bounds = MarginBounds(self.network, self.plan.chain, region, labels)
@@ -130,7 +134,8 @@ class Trainer:
 
     def _parts(self, x: Tensor, labels: Tensor, has_rows: bool) -> Iterator[tuple[Tensor, Tensor]]:
         """Of a batch, on the device, each small enough for the memory budget."""
-        classes, values = self.plan.classes, sum(math.prod(link.before) for link in self.plan.chain)
+        classes = self.plan.classes
+        values = sum(math.prod(link.before) for link in self.plan.chain)
         entries = values * (classes + 4 if has_rows else 4) + classes * (classes + self.plan.chain[-1].before[0])
         size = max(1, memory_budget(self._device) // (_BYTES_PER_ENTRY * entries))
         parts = math.ceil(len(x) / size)

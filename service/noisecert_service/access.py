@@ -47,7 +47,8 @@ class OwnSiteOnly:
     """A browser sends requests for any page that it shows. Without keys, only this tells them from the operator's."""
 
     def __init__(self, app: ASGIApp, host_names: list[str]) -> None:
-        self._app, self._names = app, {*host_names, socket.gethostname().lower()}
+        self._app = app
+        self._names = {*host_names, socket.gethostname().lower()}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None

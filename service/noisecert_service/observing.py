@@ -16,19 +16,22 @@ _log = logging.getLogger(__name__)
 
 class Observing:
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
+        self._app = app
+        self._metrics = metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         sent = Headers(scope=scope).get("x-request-id", "")
         request_id = sent if re.fullmatch(r"[\w.-]{1,64}", sent, re.ASCII) else uuid.uuid4().hex
-        began, status = time.perf_counter(), 500
+        began = time.perf_counter()
+        status = 500
 
         async def mark(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
-                status, headers = message["status"], MutableHeaders(scope=message)
+                status = message["status"]
+                headers = MutableHeaders(scope=message)
                 headers.update({"X-Request-ID": request_id, "X-Content-Type-Options": "nosniff"})
                 headers["X-Frame-Options"] = "DENY"
             await send(message)
@@ -44,7 +47,8 @@ class Observing:
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         """The route's pattern, never the address as sent, which could hold a key."""
-        method, route = scope["method"], getattr(scope.get("route"), "path", "other")
+        method = scope["method"]
+        route = getattr(scope.get("route"), "path", "other")
         self._metrics.count_request(method, route, status, seconds)
         fields = {"method": method, "route": route, "status": status, "seconds": round(seconds, 4)}
         if status < 400 and (job_id := scope.get("path_params", {}).get("job_id")):

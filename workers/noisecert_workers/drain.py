@@ -9,7 +9,8 @@ class Drain:
     """After SIGINT or SIGTERM no task is begun, and those in hand have a while to end. One more signal ends that."""
 
     def __init__(self, seconds: float) -> None:
-        self._seconds, self._deadline = seconds, math.inf
+        self._seconds = seconds
+        self._deadline = math.inf
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._hasten)
 

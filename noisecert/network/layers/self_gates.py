@@ -137,7 +137,8 @@ def _polynomial(builder: Builder, tensor: Traced, x: Traced, steps: int) -> Poly
         inner = _polynomial(builder, step.x, x, steps - 1)
         return None if inner is None else inner * step.factor + step.offset
     if isinstance(step, Summed) or (step and isinstance(step.node, ElementwiseProduct | Square)):
-        first, second = step.operands[0], step.operands[-1]
+        first = step.operands[0]
+        second = step.operands[-1]
         if (left := _polynomial(builder, first, x, steps - 1)) is None:
             return None
         if (right := _polynomial(builder, second, x, steps - 1)) is None:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from noisecert.readers.data.dataset import folded
 from noisecert.schemas.dataset import Column, DatasetOptions, DecimalMark
 
-SAMPLE_ROWS, SAMPLE_CELLS = 50, 1000
+SAMPLE_ROWS = 50
+SAMPLE_CELLS = 1000
 
 
 class Line(NamedTuple):

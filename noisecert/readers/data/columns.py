@@ -91,7 +91,9 @@ def _split(
 ) -> tuple[Sequence[Line], list[str], Sequence[Line]]:
     """Titles, names and rows. A line that could be a damaged input is never taken for one of the first two."""
     start = next(n for n, line in enumerate(sample) if not _is_title(line.cells, width))
-    titles, first, rest = sample[:start], sample[start], sample[start + 1 :]
+    titles = sample[:start]
+    first = sample[start]
+    rest = sample[start + 1 :]
     if options.header is None and first.cells == [str(n) for n in range(len(first.cells))]:
         raise InvalidRequestError(
             f"{file}, line {first.number}: is ambiguous: {some(first.cells, 3)} could be the names that pandas gives "

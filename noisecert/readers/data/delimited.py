@@ -33,7 +33,8 @@ def _find_separator(file: File, encoding: str) -> str:
     """The one that leaves the most numbers in the first rows."""
 
     def numbers(separator: str) -> int:
-        found, is_split = 0, separator == ","
+        found = 0
+        is_split = separator == ","
         with suppress(InvalidRequestError):  # reading with the winner reports it
             for line in islice(_read_lines(file, encoding, separator), SAMPLE_ROWS):
                 is_split |= len(line.cells) > 1

@@ -50,11 +50,13 @@ def is_frame(inputs: Any) -> bool:
 def read_frame(frame: Any, features: Sequence[str] | None = None) -> Dataset:
     """Columns that a model with these `features` does not take are left out at once, since they may hold anything."""
     columns = [str(name) for name in frame.columns] if any(isinstance(name, str) for name in frame.columns) else []
-    notes, places = [], set(find_places(features, columns)) if features else set()
+    notes = []
+    places = set(find_places(features, columns)) if features else set()
     if places and None not in places and (unused := [name for n, name in enumerate(columns) if n not in places]):
         notes.append(f"Left out, since the model has no such columns: {some(unused)}.")
         kept = [n for n in range(len(columns)) if n in places]
-        frame, columns = frame.iloc[:, kept], [columns[n] for n in kept]
+        frame = frame.iloc[:, kept]
+        columns = [columns[n] for n in kept]
     is_counted = frame.index.tolist() == list(range(len(frame)))
     row_names = [] if is_counted else [str(name) for name in frame.index]
     try:

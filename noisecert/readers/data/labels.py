@@ -65,7 +65,8 @@ def with_named_labels(
     names = sorted({*labels, *_composed(unused)})
     numbered = [name for name in names if is_class_number(name)]
     if numbered == names:
-        classes, how = {name: int(name) for name in sorted(names, key=int)}, "by their names"
+        classes = {name: int(name) for name in sorted(names, key=int)}
+        how = "by their names"
     elif numbered:
         raise InvalidRequestError(
             f"some classes are numbers and some are names ({some(names)}); "

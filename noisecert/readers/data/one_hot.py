@@ -57,7 +57,8 @@ def check_one_hot(data: Dataset, classes: int) -> None:
 
 def columns_under(stem: str, names: Sequence[str]) -> dict[int, str]:
     """Finds two or more columns such as stem_cat, stem0 or stem[0]. Gives each one's place, and how its name ends."""
-    stem, found = stem.strip(), {}
+    stem = stem.strip()
+    found = {}
     for place, name in enumerate(names):
         if folded(name[: len(stem)]) == folded(stem) and (ending := _ENDING.fullmatch(name[len(stem) :])):
             found[place] = ending[1] or ending[2] or ending[3]

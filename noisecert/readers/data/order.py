@@ -20,8 +20,10 @@ _WAY_OUT = "list them in the model's order in the input option inputs, or reorde
 _NUMBERED = re.compile(r"(|.*[^0-9])([0-9]{1,9})([^0-9]*)")
 _COUNTS_BACK = re.compile(r"\bt *[-−]|_t[-−]|lag(?![a-z])|prev|past|(?<![a-z])ago|minus", re.IGNORECASE)
 # In spreads from a scaler's centre.
-_FAR, _NEAR = 5, 2.5
-_FEW_ROWS, _ROWS_LOOKED_AT = 10, 200
+_FAR = 5
+_NEAR = 2.5
+_FEW_ROWS = 10
+_ROWS_LOOKED_AT = 200
 
 
 def in_model_order(data: Dataset, features: Sequence[str] | None) -> Dataset:
@@ -90,7 +92,8 @@ def scaler_warning(x: Stream, columns: Sequence[str], scaler: Scaler | None) -> 
         return None
     rows = x[:: 1 + len(x) // _ROWS_LOOKED_AT]
     distances = np.array([np.median(np.abs(column[:, None] - scaler.centre), 0) for column in rows.T]) / scaler.spread
-    far, is_near = np.flatnonzero(distances.diagonal() > _FAR), distances < _NEAR
+    far = np.flatnonzero(distances.diagonal() > _FAR)
+    is_near = distances < _NEAR
     stays = np.diag(distances.diagonal() <= _FAR)
     # One odd input may have odd values, so with few inputs only a plain exchange counts.
     is_exchanged = (is_near & is_near.T)[np.ix_(far, far)].any()
@@ -115,7 +118,8 @@ def _spelt(name: str) -> str:
 
 
 def _taken(data: Dataset, places: list[int]) -> Dataset:
-    columns, taken = [data.columns[place] for place in places], set(places)
+    columns = [data.columns[place] for place in places]
+    taken = set(places)
     if columns == data.columns:
         return data
     if unused := [name or "an unnamed column" for place, name in enumerate(data.columns) if place not in taken]:
@@ -131,7 +135,8 @@ def _header_warning(columns: Sequence[str]) -> str | None:
             series[found[1].casefold(), found[3].casefold()].append((int(found[2]), name))
     for entries in series.values():
         numbers = [number for number, _ in entries]
-        ordered, first = sorted(numbers), min(numbers)
+        ordered = sorted(numbers)
+        first = min(numbers)
         if numbers != ordered and first <= 1 and ordered == list(range(first, first + len(numbers))):
             early, late = next((a, b) for (m, a), (n, b) in pairwise(entries) if m > n)
             return (

@@ -27,7 +27,8 @@ def as_onnx(net: Nnet) -> bytes:
                 graph.initializer.append(numpy_helper.from_array(operand, node.input[-1]))
         return name
 
-    means, ranges = net.means[:-1], net.ranges[:-1]
+    means = net.means[:-1]
+    ranges = net.ranges[:-1]
     x = step("Div", "normalised", step("Sub", "centred", "input", means), ranges)
     if clips(net):
         with np.errstate(over="ignore"):

@@ -80,7 +80,8 @@ def _product(call: Call, left: Value | None, right: Value | None) -> Value:
 def _stacked_product(call: Call, x: Traced, matrices: np.ndarray) -> Value:
     """A convolution with one group for each matrix."""
     stack = np.broadcast_shapes(x.shape[:-2], matrices.shape[:-2])
-    rows, (inner, columns) = x.shape[-2], matrices.shape[-2:]
+    rows = x.shape[-2]
+    (inner, columns) = matrices.shape[-2:]
     checked_size([*stack, inner, max(rows, columns)])
     positions, weight = (
         np.broadcast_to(each, stack + each.shape[-2:]).swapaxes(-1, -2) for each in (x.positions(), matrices)

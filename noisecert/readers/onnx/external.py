@@ -67,10 +67,12 @@ def _file_names(tensors: list[TensorProto]) -> list[str]:
 
 
 def _bytes_of(tensor: TensorProto, data: Mapping[str, bytes]) -> memoryview:
-    entries, name = _entries(tensor), _location(tensor).name
+    entries = _entries(tensor)
+    name = _location(tensor).name
     try:
         size = math.prod(tensor.dims) * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
-        offset, length = int(entries.get("offset", 0)), int(entries.get("length", size))
+        offset = int(entries.get("offset", 0))
+        length = int(entries.get("length", size))
     except (KeyError, ValueError):
         raise ModelRefusedError(f"the external tensor {tensor.name[:80]!r} is damaged") from None
     if min(offset, length) < 0 or offset + length > len(data[name]):

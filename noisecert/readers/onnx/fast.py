@@ -22,7 +22,8 @@ _MOST_LOOPED_WEIGHTS = 2**22  # Beside a larger model a call costs little, and a
 
 def fast_run(model: onnx.ModelProto, runtime: Runtime, scores: str) -> FastRun | None:
     """None for a float64 model, which float32 inputs would change, and for one whose batch is fixed above 1."""
-    signature, shape = runtime.signature, runtime.signature.shape
+    signature = runtime.signature
+    shape = runtime.signature.shape
     takes_doubles = any(each.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE for each in signature.declared)
     if takes_doubles or runtime.is_narrowed or (runtime.batch or 1) > 1:
         return None
@@ -70,7 +71,8 @@ class GraphRun:
         self._opening = threading.Lock()
 
     def __call__(self, x: Tensor, rows: int) -> Tensor:
-        session, inputs = self._session(torch.get_num_threads()), x.numpy()
+        session = self._session(torch.get_num_threads())
+        inputs = x.numpy()
         parts = (self._feed(inputs[at : at + rows]) for at in range(0, len(x), rows))
         try:
             scores = [session.run([self._scores], part)[0].ravel() for part in parts]

@@ -144,7 +144,8 @@ class Head:
 
 
 def find_head(model: onnx.ModelProto, options: ModelOptions, keeps_squashing: bool = False) -> Head:
-    names, output = list(dict.fromkeys(value.name for value in model.graph.output)), options.output
+    names = list(dict.fromkeys(value.name for value in model.graph.output))
+    output = options.output
     if output is not None and output not in names:
         raise ModelRefusedError(f"it has no output {output[:80]!r}; {suggest(output, names)}")
     stripper = _Stripper(model, keeps_squashing)
@@ -163,7 +164,8 @@ def find_head(model: onnx.ModelProto, options: ModelOptions, keeps_squashing: bo
 
 def find_labels(model: onnx.ModelProto, head: Head) -> tuple[list[str] | None, bool]:
     """The file's label for each of these scores, and whether it picks one, in the chosen output or in another."""
-    stripper, maker = _Stripper(model), makers(model.graph).get(head.scores)
+    stripper = _Stripper(model)
+    maker = makers(model.graph).get(head.scores)
     ends = [node.output[0] for node in model.graph.node if node.op_type in (*_LOOKUPS, *_RENAMING, "ZipMap")]
     heads = [head, *(other for other in map(stripper.strip, ends) if other.scores == head.scores)]
     found = next(filter(None, map(stripper.labels, heads)), None)
@@ -186,7 +188,9 @@ def doubt_of_class_number(model: onnx.ModelProto, head: Head) -> str | None:
 class _Stripper:
     def __init__(self, model: onnx.ModelProto, keeps_squashing: bool = False) -> None:
         self._kept = _SQUASHING if keeps_squashing else ()
-        self._makers, self._constants, self._opset = makers(model.graph), Constants(model), opset(model)
+        self._makers = makers(model.graph)
+        self._constants = Constants(model)
+        self._opset = opset(model)
 
     def strip(self, name: str) -> Head:
         steps: list[onnx.NodeProto] = []
@@ -199,7 +203,9 @@ class _Stripper:
             if _keeps_order(node, [each.op_type for each in stripped if each.op_type not in _REPACKING]):
                 stripped.append(node)
             else:
-                name, stripped, labelled = node.output[0], [], None
+                name = node.output[0]
+                stripped = []
+                labelled = None
         return Head(name, stripped, self._opset, class_labels(labelled) if labelled else None)
 
     def labels(self, head: Head) -> list[str] | None:

@@ -33,7 +33,9 @@ def keeps_inputs_apart(model: onnx.ModelProto, feed: Callable[[int], Mapping[str
     Every tensor must have the batch as its first axis, and no step may move entries along that axis.
     """
     graph = model.graph
-    varying, measured, amounts = [value.name for value in graph.input], set[str](), list[str]()
+    varying = [value.name for value in graph.input]
+    measured = set[str]()
+    amounts = list[str]()
     for node in graph.node:
         if subgraphs(node):
             return False
@@ -46,7 +48,8 @@ def keeps_inputs_apart(model: onnx.ModelProto, feed: Callable[[int], Mapping[str
         varying += filter(None, node.output)
         if node.op_type in _AMOUNTS:
             amounts += filter(None, node.input[_AMOUNTS[node.op_type] :][:1])
-    shapes, copies = [_watch(graph, "Shape", name) for name in varying], [_watch(graph, "Identity", n) for n in amounts]
+    shapes = [_watch(graph, "Shape", name) for name in varying]
+    copies = [_watch(graph, "Identity", n) for n in amounts]
     session = Session(model)
     runs = {batch: session.run(shapes + copies, feed(batch)) for batch in _BATCHES}
     alone = [shape.tolist()[1:] for shape in runs[1][: len(shapes)]]

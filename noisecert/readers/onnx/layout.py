@@ -61,7 +61,8 @@ def _pad(call: Call) -> Value:
 
 def _where(call: Call) -> Value:
     """Each side is laid over zeros, so that an infinity which is never chosen does no harm."""
-    chosen, (_, first, second) = call.constant(0), call.operands
+    chosen = call.constant(0)
+    (_, first, second) = call.operands
     sides = [(first, chosen), (second, ~chosen)]
     traced = [
         call.builder.select(x, np.where(mask, x.positions(), NOTHING)) for x, mask in sides if isinstance(x, Traced)

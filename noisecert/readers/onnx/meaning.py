@@ -41,7 +41,8 @@ def find_meaning(model: onnx.ModelProto, head: Head, runtime: Runtime) -> Meanin
 
 def _regressor(model: onnx.ModelProto, scores: str) -> str | None:
     """One that feeds a further layer is only a step of the model, and one that transforms its scores classifies."""
-    unseen, waiting = makers(model.graph), [scores]
+    unseen = makers(model.graph)
+    waiting = [scores]
     while waiting:
         if (node := unseen.pop(waiting.pop(), None)) is None or node.op_type in _LAYERS:
             continue
@@ -74,7 +75,8 @@ def _features(model: onnx.ModelProto, size: int) -> list[str] | None:
 
 
 def _scalings(model: onnx.ModelProto, name: str) -> Iterator[Scaling]:
-    constants, readers = Constants(model), defaultdict(list)
+    constants = Constants(model)
+    readers = defaultdict(list)
     for node in model.graph.node:
         for operand in node.input if node.op_type != "Shape" else ():
             readers[operand].append(node)

@@ -58,7 +58,8 @@ def _group_norm(call: Call) -> Value:
 
 def _instance_norm(call: Call) -> Value:
     x = call.traced()
-    weight, bias = call.constant(1), call.constant(2)
+    weight = call.constant(1)
+    bias = call.constant(2)
     return normalisation.group_norm(call.builder, x, x.shape[1], weight, bias, _epsilon(call)).values
 
 

@@ -15,7 +15,8 @@ def _smallest(builder: Builder, x: Traced, axes: Sequence[int], keep: bool) -> T
 
 
 def reduce_with(reduction: Reduction, call: Call) -> Value:
-    x, axes = call.traced(), [int(axis) for axis in call.constant(1, "axes", [])]
+    x = call.traced()
+    axes = [int(axis) for axis in call.constant(1, "axes", [])]
     if not axes and call.attributes.get("noop_with_empty_axes"):
         return x
     return reduction(call.builder, x, axes or range(len(x.shape)), bool(call.attributes.get("keepdims", 1)))

@@ -42,12 +42,16 @@ def _split(node: onnx.NodeProto, graph: onnx.GraphProto) -> list[onnx.NodeProto]
     if (node.domain, node.op_type, len(node.output)) != (ML, "LinearClassifier", 2):
         return [node]
     numbers = {each.name: list(each.floats) for each in node.attribute}
-    weights, biases, labels = numbers.get("coefficients"), numbers.get("intercepts"), class_labels(node)
+    weights = numbers.get("coefficients")
+    biases = numbers.get("intercepts")
+    labels = class_labels(node)
     if not weights or not biases or len(labels) != max(2, len(biases)):
         return [node]
     transform = _TRANSFORMS.get(str(attributes(node).get("post_transform", "NONE")))
     if len(biases) == 1:  # the second label wins above 0
-        weights, biases, transform = [0.0] * len(weights) + weights, [0.0, *biases], None
+        weights = [0.0] * len(weights) + weights
+        biases = [0.0, *biases]
+        transform = None
     floats, scores, winner, found = map(fresh_name, ("floats", "scores", "winner", "label"))
     label, probabilities = node.output
     affine = {"coefficients": weights, "intercepts": biases, "targets": len(biases)}

@@ -9,7 +9,8 @@ _FLAT_FROM = 20  # from here on Softplus is within 3e-9 of x, which float32 roun
 
 
 def drop_softplus_guards(model: onnx.ModelProto) -> None:
-    made_by, constants = makers(model.graph), Constants(model)
+    made_by = makers(model.graph)
+    constants = Constants(model)
 
     def operands(name: str, operator: str) -> list[str]:
         node = made_by.get(name)

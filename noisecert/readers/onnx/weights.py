@@ -19,7 +19,8 @@ _LITERALS = {"value_float": np.float32, "value_floats": np.float32, "value_int":
 
 
 def gather_weights(model: onnx.ModelProto, data: Mapping[str, bytes]) -> None:
-    tensors, sparse = list(every(onnx.TensorProto, model)), list(every(onnx.SparseTensorProto, model))
+    tensors = list(every(onnx.TensorProto, model))
+    sparse = list(every(onnx.SparseTensorProto, model))
     for shape in [tensor.dims for tensor in tensors] + [tensor.dims for tensor in sparse]:
         if min(shape, default=0) < 0 or len(shape) > MAX_AXES:
             raise ModelRefusedError(f"the file is damaged: a tensor has the shape {list(shape)[:40]}")
@@ -80,7 +81,8 @@ def _stated_by(constant: onnx.NodeProto) -> onnx.TensorProto | None:
 
 
 def _dense(sparse: onnx.SparseTensorProto) -> onnx.TensorProto:
-    values, indices = _values(sparse.values), _values(sparse.indices)
+    values = _values(sparse.values)
+    indices = _values(sparse.indices)
     try:
         dense = np.zeros(tuple(sparse.dims), helper.tensor_dtype_to_np_dtype(sparse.values.data_type))
         places = np.ravel_multi_index(tuple(np.atleast_2d(indices.T)), dense.shape if indices.ndim > 1 else dense.size)

@@ -32,13 +32,16 @@ def _window(call: Call, kernel: Sequence[int]) -> Window:
 
 
 def _convolution(call: Call) -> Value:
-    weight, groups = call.constant(1), call.attributes.get("group", 1)
+    weight = call.constant(1)
+    groups = call.attributes.get("group", 1)
     window = _window(call, weight.shape[2:])
     return layers.convolution(call.builder, call.traced(), weight, call.constant(2), window, groups)
 
 
 def _transposed_convolution(call: Call) -> Value:
-    x, weight, groups = call.traced(), call.constant(1), call.attributes.get("group", 1)
+    x = call.traced()
+    weight = call.constant(1)
+    groups = call.attributes.get("group", 1)
     stated = _stated_window(call, weight.shape[2:])
     extras = call.attributes.get("output_padding") or [0] * len(stated)
     asked = call.attributes.get("output_shape", [])[-len(stated) :]

@@ -61,7 +61,8 @@ class Batches:
 
     def probes(self, count: int) -> Tensor:
         """Each is of another size, so that a batch's statistics differ from any one's."""
-        size, generator = math.prod(self.input_shape), torch.Generator().manual_seed(0)
+        size = math.prod(self.input_shape)
+        generator = torch.Generator().manual_seed(0)
         unit = 1 if self.dtype.is_floating_point else WHOLE_PROBES
         return unit * torch.rand(count, size, generator=generator) * torch.linspace(0.5, 2, count)[:, None]
 

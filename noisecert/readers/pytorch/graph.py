@@ -39,9 +39,12 @@ Scope = dict[str, Any]
 
 
 def read_graph(module: Any, tensors: dict[str, Tensor], options: ModelOptions) -> Program:
-    graph, signature = module["graph"], module["signature"]
+    graph = module["graph"]
+    signature = module["signature"]
     scope: Scope = {}
-    weights, inputs, fixed = {}, {}, dict(options.fixed or {})
+    weights = {}
+    inputs = {}
+    fixed = dict(options.fixed or {})
     for kind, spec in map(_variant, signature["input_specs"]):
         if kind in _STORED:
             weights[_define(spec["arg"], scope)] = tensors[spec[_STORED[kind]]].detach()

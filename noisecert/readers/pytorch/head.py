@@ -62,7 +62,8 @@ class Head:
             raise ModelRefusedError("its single output passes two sigmoids; export it with one")
         for step, name in zip(self.steps, self.names, strict=True):
             if name in _ACROSS_CLASSES:
-                shape, axis = found.shapes[step.first], step.arguments["dim"]
+                shape = found.shapes[step.first]
+                axis = step.arguments["dim"]
                 lengths = {None: math.prod(shape)} | {at: shape[at] for at in range(-len(shape), len(shape))}
                 is_whole = classes > 1 and lengths.get(axis) == classes
                 keeps_apart = (batch or 1) == 1 or (axis not in (None, 0, -len(shape)) and shape[:1] == (batch,))

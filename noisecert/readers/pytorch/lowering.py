@@ -32,7 +32,8 @@ def lower(program: Program, batch: int, builder: Builder, x: Traced, seen: dict[
         raise UnboundableError(f"arithmetic in {program.dtype}; save the model after model.float()")
     with refusing("it cannot be lowered"), torch.no_grad(), np.errstate(all="ignore"):
         program = recompose(program)
-        found, varying = survey(program, program.shape), _varying(program)
+        found = survey(program, program.shape)
+        varying = _varying(program)
         obstacles = _obstacles(program, found, varying)
         if not obstacles and batch > 1:
             program, found, obstacles = _for_one_input(program, found, varying, batch)
@@ -69,7 +70,8 @@ def _at(step: Step, reason: str = "") -> Obstacle:
 
 def _obstacles(program: Program, found: Survey, varying: set[Value]) -> list[Obstacle]:
     obstacles = []
-    scores, used = program.outputs["scores"], _used(program)
+    scores = program.outputs["scores"]
+    used = _used(program)
     made = dict.fromkeys([program.input, *program.weights], -1)
     last_write: dict[Value, int] = {}
 
@@ -150,7 +152,8 @@ def _trace(
 
 
 def _lower_step(step: Step, arguments: dict[str, Any], found: Survey, builder: Builder) -> dict[Value, Traced]:
-    lowering, first = LOWERINGS[step.operator], step.results[0]
+    lowering = LOWERINGS[step.operator]
+    first = step.results[0]
     call = Call(builder, step, arguments, found.shapes[first], found.dtypes[first], lowering.varying)
     try:
         results = lowering.function(call)

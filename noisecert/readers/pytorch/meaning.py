@@ -29,7 +29,8 @@ def _scalings(program: Program) -> Iterator[Scaling]:
             return None if (stored := program.stored(argument)) is None else stored.detach().double().numpy()
         return np.array(float(argument)) if isinstance(argument, int | float) else None
 
-    value, readers = program.input, defaultdict(list)
+    value = program.input
+    readers = defaultdict(list)
     for step in program.steps:
         for operand in step.operands if not step.operator.startswith("sym_") else ():
             readers[operand].append(step)
@@ -43,7 +44,8 @@ def _scalings(program: Program) -> Iterator[Scaling]:
             else:
                 yield (subtracting if step.operator == "sub" else dividing)(other)
         elif "batch_norm" in step.operator:
-            mean, variance = constant(given["running_mean"]), constant(given["running_var"])
+            mean = constant(given["running_mean"])
+            variance = constant(given["running_var"])
             if mean is not None and variance is not None:
                 yield from standardising(mean, variance, given["eps"])
             return

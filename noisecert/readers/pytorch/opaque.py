@@ -94,7 +94,8 @@ class Opaque:
 
     def _in_batches(self, alone: Batches) -> Batches:
         """Some modules take only a batch of 1."""
-        together, probes = replace(alone, most=self._at_once), alone.probes(3)
+        together = replace(alone, most=self._at_once)
+        probes = alone.probes(3)
         with suppress(ModelRefusedError):
             if together(probes).shape == alone(probes).shape:
                 return together

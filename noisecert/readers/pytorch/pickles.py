@@ -99,9 +99,11 @@ def _check_names(file: File) -> None:
                 raise ModelRefusedError(f"it must hold one pickle, of at most {MAX_GRAPH_BYTES:,} bytes")
             if damaged := archive.testzip():
                 raise ValueError(f"{damaged[:80]} fails its checksum")
-            stream, count = BytesIO(archive.read(pickles[0])), 1
+            stream = BytesIO(archive.read(pickles[0]))
+            count = 1
     else:
-        stream, count = BytesIO(file.content), _LEGACY_PICKLES
+        stream = BytesIO(file.content)
+        count = _LEGACY_PICKLES
     names = set()
     for opcode, argument, _ in (each for _ in range(count) for each in pickletools.genops(stream)):
         if opcode.proto > 2:

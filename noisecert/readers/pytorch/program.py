@@ -76,7 +76,8 @@ class Program:
 
     def ending_at(self, scores: Value) -> "Program":
         """With one output, and without the steps that cannot affect it."""
-        needed, kept = {scores}, []
+        needed = {scores}
+        kept = []
         for step in reversed(self.steps):
             if step.writes or needed.intersection(step.results):
                 needed.update(step.operands)

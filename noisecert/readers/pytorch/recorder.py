@@ -50,7 +50,8 @@ class _Recorder(TorchDispatchMode):
 
 
 def record(module: nn.Module, input_shape: Shape, dtype: torch.dtype) -> Program:
-    shape, recorder = (1, *input_shape), _Recorder()
+    shape = (1, *input_shape)
+    recorder = _Recorder()
     checked_size(shape)
     with torch.inference_mode():  # operators then arrive whole, as they do in an export
         x = torch.empty(shape, dtype=dtype, device=META)

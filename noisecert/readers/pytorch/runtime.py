@@ -112,7 +112,8 @@ def _plan(program: Program, input_shape: Shape, multiple: int, bytes_each: int) 
         at_once = min(memory_budget(device), MAX_UNPACKED_BYTES // 2) // (multiple * bytes_each) if is_stacked else 1
         return Batches(forward, input_shape, program.dtype, multiple * max(1, at_once), multiple)
 
-    few, many = batches(CPU, False), batches(CPU, True)
+    few = batches(CPU, False)
+    many = batches(CPU, True)
     if program.is_batch_free:
         survey(program, (many.most, *input_shape))  # its memory may grow faster than the batch
         many.check_independence()

@@ -15,7 +15,8 @@ _LONGEST_SETTING = 16
 
 def rebuild(pickled: Inert) -> nn.Sequential:
     """With nested ones laid out flat."""
-    layers, waiting = [], [pickled]
+    layers = []
+    waiting = [pickled]
     for _ in range(MAX_NODES):
         if not isinstance(part := waiting.pop(), Inert) or part.layer is None:
             raise ValueError("a part of it is not a layer")

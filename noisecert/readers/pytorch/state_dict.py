@@ -77,7 +77,8 @@ def state_dict_source(tensors: Tensors, options: ModelOptions, notes: list[str],
         options = options.model_copy(update={"input_shape": _PAPER_INPUTS.get(groups[names[0]]["weight"].shape[1])})
         notes = [*notes, f"Inputs are taken to have the shape {options.input_shape}."]
     dtype = torch.float64 if any(tensor.dtype == torch.float64 for tensor in tensors.values()) else torch.float32
-    network, axes = nn.Sequential(), len(options.input_shape or [0]) - 1
+    network = nn.Sequential()
+    axes = len(options.input_shape or [0]) - 1
     for at, layer in enumerate(layers):
         weights = groups[names[at]] if at in names else {}
         axes = weights["weight"].ndim - 2 if isinstance(layer, Conv) else 0 if layer.type == "flatten" else axes

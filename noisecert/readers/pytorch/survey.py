@@ -49,13 +49,15 @@ class _Meter(TorchDispatchMode):
 
 
 def survey(program: Program, shape: Sequence[int]) -> Survey:
-    found, values = Survey(), dict[Value, Any]()
+    found = Survey()
+    values = dict[Value, Any]()
     storages: dict[torch.UntypedStorage, Value] = {}
 
     def keep(value: Value, result: Any, owner: Value | None = None) -> None:
         values[value] = result
         if isinstance(result, Tensor):
-            found.shapes[value], found.dtypes[value] = tuple(result.shape), result.dtype
+            found.shapes[value] = tuple(result.shape)
+            found.dtypes[value] = result.dtype
             found.owners[value] = storages.setdefault(result.untyped_storage(), owner or value)
 
     checked_size(shape)

@@ -21,8 +21,10 @@ from noisecert.readers.pytorch.program import Program, Step, Value
 from noisecert.readers.pytorch.survey import survey
 from noisecert.readers.pytorch.windows import named_padding, per_axis
 
-INPUT, SCORES = "x", "scores"
-_OPSET, _IR_VERSION = 17, 8
+INPUT = "x"
+SCORES = "scores"
+_OPSET = 17
+_IR_VERSION = 8
 
 
 class UntranslatableError(Exception):
@@ -31,7 +33,8 @@ class UntranslatableError(Exception):
 
 class _Graph:
     def __init__(self, program: Program) -> None:
-        self._program, self._shapes = program, survey(program, program.shape).shapes
+        self._program = program
+        self._shapes = survey(program, program.shape).shapes
         self.names = {program.input: INPUT}
         self.body = onnx.GraphProto(name="model")
 
@@ -51,7 +54,8 @@ class _Graph:
         )
 
     def add(self, operator: str, *operands: str | np.ndarray | None, **attributes: Any) -> str:
-        name, inputs = f"node{len(self.body.node)}", []
+        name = f"node{len(self.body.node)}"
+        inputs = []
         for number, operand in enumerate(operands):
             if isinstance(operand, np.ndarray):
                 self.body.initializer.append(numpy_helper.from_array(operand, f"{name}.{number}"))
@@ -98,7 +102,9 @@ def _optional(graph: _Graph, value: Any) -> np.ndarray | None:
 
 
 def _convolution(graph: _Graph, step: Step) -> str:
-    x, given, weight = _images(graph, step), step.arguments, graph.array(step.arguments["weight"])
+    x = _images(graph, step)
+    given = step.arguments
+    weight = graph.array(step.arguments["weight"])
     _require(not given.get("transposed"))
     dilations = _pair(step, "dilation")
     if isinstance(given["padding"], str):
@@ -112,7 +118,8 @@ def _convolution(graph: _Graph, step: Step) -> str:
 
 
 def _pool(graph: _Graph, step: Step) -> str:
-    given, kernel = step.arguments, _pair(step, "kernel_size")
+    given = step.arguments
+    kernel = _pair(step, "kernel_size")
     _require(not given["ceil_mode"])
     window = {"kernel_shape": kernel, "strides": _pair(step, "stride") or kernel, "pads": 2 * _pair(step, "padding")}
     if "max" in step.operator:
@@ -121,7 +128,9 @@ def _pool(graph: _Graph, step: Step) -> str:
 
 
 def _adaptive_average_pool(graph: _Graph, step: Step) -> str:
-    x, before, after = _images(graph, step), graph.shape(step.first)[1:], graph.shape(step.results[0])[1:]
+    x = _images(graph, step)
+    before = graph.shape(step.first)[1:]
+    after = graph.shape(step.results[0])[1:]
     if after == (1, 1):
         return graph.add("GlobalAveragePool", x)
     kernel, rests = zip(*map(divmod, before, after), strict=True)
@@ -131,7 +140,8 @@ def _adaptive_average_pool(graph: _Graph, step: Step) -> str:
 
 def _batch_norm(graph: _Graph, step: Step) -> str:
     given = step.arguments
-    mean, variance = graph.array(given["running_mean"]), graph.array(given["running_var"])
+    mean = graph.array(given["running_mean"])
+    variance = graph.array(given["running_var"])
     weight = np.ones_like(mean) if given["weight"] is None else graph.array(given["weight"])
     bias = np.zeros_like(mean) if given["bias"] is None else graph.array(given["bias"])
     return graph.add(
@@ -140,7 +150,8 @@ def _batch_norm(graph: _Graph, step: Step) -> str:
 
 
 def _linear(graph: _Graph, step: Step) -> str:
-    x, weight = graph.varying(step.first), graph.array(step.arguments["weight"])
+    x = graph.varying(step.first)
+    weight = graph.array(step.arguments["weight"])
     _require(bool(graph.shape(step.first)) and weight.ndim == 2)
     product = graph.add("MatMul", x, weight.T)
     return product if step.arguments["bias"] is None else graph.add("Add", product, graph.array(step.arguments["bias"]))
@@ -171,7 +182,8 @@ def _own_axes(graph: _Graph, step: Step, of: Value) -> list[int]:
 
 
 def _mean(graph: _Graph, step: Step) -> str:
-    x, axes = graph.varying(step.first), _own_axes(graph, step, step.first)
+    x = graph.varying(step.first)
+    axes = _own_axes(graph, step, step.first)
     return graph.add("ReduceMean", x, axes=axes, keepdims=int(step.arguments["keepdim"]))
 
 
@@ -180,7 +192,8 @@ def _concatenate(graph: _Graph, step: Step) -> str:
 
 
 def _reshape(graph: _Graph, step: Step) -> str:
-    x, shape = graph.varying(step.first), graph.shape(step.results[0])
+    x = graph.varying(step.first)
+    shape = graph.shape(step.results[0])
     return x if shape == graph.shape(step.first) else graph.add("Reshape", x, np.array([-1, *shape], np.int64))
 
 

@@ -121,7 +121,8 @@ class BlobFiles:
 
     def _checked_part(self, sha256: str, start: int, end: int, digests: bytes) -> memoryview | None:
         """Gives the part, or None unless the blocks around it are the ones that the digests stand for."""
-        first, stop = start // BLOCK, -(-end // BLOCK)
+        first = start // BLOCK
+        stop = -(-end // BLOCK)
         expected = digests[_DIGEST_BYTES * first : _DIGEST_BYTES * stop]
         if len(expected) != _DIGEST_BYTES * (stop - first):
             return None

@@ -38,7 +38,10 @@ def held_by_model(stored: bytes) -> tuple[str, list[str]]:
 
 class Models:
     def __init__(self, space: Space, blobs: Blobs, tasks: Tasks) -> None:
-        self._space, self._redis, self._blobs, self._tasks = space, space.redis, blobs, tasks
+        self._space = space
+        self._redis = space.redis
+        self._blobs = blobs
+        self._tasks = tasks
 
     def add(
         self,
@@ -54,7 +57,8 @@ class Models:
         The answer has this upload's name.
         """
         data = data or {}
-        sha256, data_sha256 = sha256_of(content), {each: sha256_of(data[each]) for each in sorted(data)}
+        sha256 = sha256_of(content)
+        data_sha256 = {each: sha256_of(data[each]) for each in sorted(data)}
         contents = {sha256: content, **{data_sha256[each]: data[each] for each in data}}
         return self._add(name, sha256, data_sha256, options, contents, description)
 

@@ -3,7 +3,8 @@
 from noisecert.schemas.dataset import StoredDataset
 from noisecert.schemas.model import StoredModel
 
-_MOST_KEPT, _MOST_SHOWN = 20, 3
+_MOST_KEPT = 20
+_MOST_SHOWN = 3
 
 
 def names_with(name: str, known: StoredModel | StoredDataset | None) -> list[str]:

@@ -59,7 +59,8 @@ def _index(schema: Any) -> list[Any]:
 
 def _columns(batch: Any, index: list[Any], named: set[str]) -> list[_Column]:
     """The index comes first. It loses its name, and so names the rows, unless an option asks for it."""
-    margin, others = [], []
+    margin = []
+    others = []
     for place, name in enumerate(batch.schema.names):
         array = _plain(batch.column(place))
         if name in index:

@@ -13,7 +13,8 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 _NUMERAL = re.compile(r"\s*[-+−]?[.,]?[0-9][-+0-9.,eE\s]*")
 _LISTED_SHEETS = 12
-_BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+_BOOK = "xl/workbook.xml"
+_LINKS = "xl/_rels/workbook.xml.rels"
 _ERROR_OR_FORMULA = re.compile(
     rb"<c (?P<attributes>[^<>]*+)(?<!/)>(?:(?P<formula><f\b[^<>]*+(?:(?<=/)>|>[^<]*+</f>))|(?=<v>#))"
     rb"(?:<v>(?P<value>[^<]*+)</v>)?"
@@ -92,7 +93,8 @@ def _find_errors(content: bytes, name: str) -> dict[int, list[tuple[int, str]]]:
     for cell in _ERROR_OR_FORMULA.finditer(sheet):
         if not (place := _PLACE.search(cell["attributes"])):
             continue
-        letters, row = place[1].decode(), int(place[2])
+        letters = place[1].decode()
+        row = int(place[2])
         is_blank = not cell["value"] and b't="str"' not in cell["attributes"]
         # XlsxWriter stores 0 as the result of every formula.
         if cell["formula"] and (is_blank or (awaits_calculation and cell["value"] == b"0")):

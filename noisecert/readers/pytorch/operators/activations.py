@@ -7,7 +7,8 @@ from noisecert.network.curves import CURVES, ERF, GELU, TANH_GELU
 from noisecert.network.layers.linear import per_channel
 from noisecert.readers.pytorch.operators.call import Call, Lowering, VariantError
 
-_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+_SELU_ALPHA = 1.6732632423543772
+_SELU_SCALE = 1.0507009873554805
 _EXACT_THRESHOLD = 20  # torch's softplus is the identity past its threshold: here that is 2e-9 away
 
 
@@ -17,7 +18,8 @@ def _prelu(call: Call) -> Traced:
 
 
 def _softplus(call: Call) -> Traced:
-    builder, beta = call.builder, call["beta"]
+    builder = call.builder
+    beta = call["beta"]
     if call["threshold"] < _EXACT_THRESHOLD:
         raise VariantError(f"with a threshold below {_EXACT_THRESHOLD}")
     return builder.scale(builder.activate(builder.scale(call.x, beta), SOFTPLUS), 1 / beta)

@@ -89,7 +89,8 @@ def reduced_axes(call: Call) -> list[int]:
 
 
 def _extreme(call: Call) -> Traced:
-    builder, is_max = call.builder, "max" in call.step.operator
+    builder = call.builder
+    is_max = "max" in call.step.operator
     if "other" in call.arguments:
         x, other = (call[0], call[1]) if isinstance(call[0], Traced) else (call[1], call[0])
         return (layers.maximum if is_max else layers.minimum)(builder, x, other)

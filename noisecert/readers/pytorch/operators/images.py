@@ -18,9 +18,14 @@ def _images(x: Traced, rank: int) -> Traced:
 
 
 def _convolution(call: Call) -> Traced:
-    weight, bias, groups = call["weight"], call["bias"], call["groups"]
-    kernel, rank = weight.shape[2:], weight.ndim - 2
-    x, stride, dilation = _images(call.x, rank), _per_axis(call, "stride", rank), _per_axis(call, "dilation", rank)
+    weight = call["weight"]
+    bias = call["bias"]
+    groups = call["groups"]
+    kernel = weight.shape[2:]
+    rank = weight.ndim - 2
+    x = _images(call.x, rank)
+    stride = _per_axis(call, "stride", rank)
+    dilation = _per_axis(call, "dilation", rank)
     if isinstance(call["padding"], str):
         before, after = named_padding(call["padding"], kernel, dilation)
     else:
@@ -45,7 +50,8 @@ def _max_pool(rank: int, call: Call) -> Traced:
 def _average_pool(rank: int, call: Call) -> Traced:
     if call.get("divisor_override") is not None:
         raise VariantError("with divisor_override")
-    x, window = _images(call.x, rank), _pool_window(call, rank)
+    x = _images(call.x, rank)
+    window = _pool_window(call, rank)
     return layers.average_pool(call.builder, x, window, call["ceil_mode"], call["count_include_pad"])
 
 
@@ -55,8 +61,10 @@ def _adaptive_pool(rank: int, call: Call) -> Traced:
 
 
 def _batch_norm(call: Call) -> Traced:
-    mean, variance = call["running_mean"], call["running_var"]
-    weight, bias = call.get("weight", 1.0), call.get("bias", 0.0)
+    mean = call["running_mean"]
+    variance = call["running_var"]
+    weight = call.get("weight", 1.0)
+    bias = call.get("bias", 0.0)
     return layers.batch_norm(call.builder, call.x, mean, variance, weight, bias, call["eps"])
 
 

@@ -32,7 +32,8 @@ def _rms_norm(call: Call) -> Traced:
 
 
 def _in_groups(call: Call, groups: int) -> list[Traced]:
-    weight, bias = call.get("weight", 1.0), call.get("bias", 0.0)
+    weight = call.get("weight", 1.0)
+    bias = call.get("bias", 0.0)
     return list(normalisation.group_norm(call.builder, call.x, groups, weight, bias, call["eps"]))
 
 
@@ -40,7 +41,8 @@ def _instance_norm(call: Call) -> Traced:
     if call["use_input_stats"]:
         return _in_groups(call, call.x.shape[1])[0]
     statistics = call["running_mean"], call["running_var"]
-    weight, bias = call.get("weight", 1.0), call.get("bias", 0.0)
+    weight = call.get("weight", 1.0)
+    bias = call.get("bias", 0.0)
     return layers.batch_norm(call.builder, call.x, *statistics, weight, bias, call["eps"])
 
 
