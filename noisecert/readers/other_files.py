@@ -18,7 +18,7 @@ _UNPACK = "Unpack it."
 SAVED_MODEL = OtherFile("a TensorFlow SavedModel", _TF2ONNX.format("--saved-model FOLDER"))
 SAVED_MODEL_NAME = "saved_model.pb"
 
-_LENGTH = rb"[\x80-\xff]{0,4}[\x00-\x7f]"  # of a field, as protobuf writes it
+_LENGTH = rb"[\x80-\xff]{0,4}[\x00-\x7f]"  # Protobuf writes a field's length so.
 _TEXT = rb"(?:\xef\xbb\xbf)?\s*"
 # The first pattern that matches a file's start names it.
 _BY_START = {

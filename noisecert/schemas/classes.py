@@ -19,7 +19,7 @@ def as_classes(value: Any) -> Any:
         return value if value is None else _names(value)
     if not value:
         raise ValueError("must name at least one class")
-    for key in ("id2label", "label_names"):  # of the config.json that transformers and timm write
+    for key in ("id2label", "label_names"):  # These are in the config.json that transformers and timm write.
         if isinstance(value.get(key), Mapping | list):
             return as_classes(value[key])
     entries = {plain(key): plain(each) for key, each in value.items()}

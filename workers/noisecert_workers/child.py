@@ -43,7 +43,7 @@ class Child:
         self._context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
         self._process: BaseProcess | None = None
         self._is_ready = False
-        self.gauges = self._context.RawValue(Gauges)  # without a lock, which a killed child could leave held
+        self.gauges = self._context.RawValue(Gauges)  # It has no lock, which a killed child could leave held.
         self.failure: str | None = None
         """Why a new child could not start."""
         self.seconds = 0.0

@@ -15,8 +15,8 @@ from noisecert.readers.files import File
 from noisecert.readers.text import encoding_of
 from noisecert.schemas.limits import MAX_LINE_LENGTH
 
-SEPARATORS = "\t;|, "  # a tie goes to the earlier, since 1,5;2,5 has two numbers between its commas too
-_FENCE = re.compile(r"```\w*\s*")  # around a table that was copied from Markdown
+SEPARATORS = "\t;|, "  # A tie goes to the earlier, since 1,5;2,5 has two numbers between its commas too.
+_FENCE = re.compile(r"```\w*\s*")  # This surrounds a table that was copied from Markdown.
 _EXCEL_HINT = re.compile(r'"?sep=."?\s*')
 
 
@@ -35,7 +35,7 @@ def _find_separator(file: File, encoding: str) -> str:
     def numbers(separator: str) -> int:
         found = 0
         is_split = separator == ","
-        with suppress(InvalidRequestError):  # reading with the winner reports it
+        with suppress(InvalidRequestError):  # Reading with the winner reports it.
             for line in islice(_read_lines(file, encoding, separator), SAMPLE_ROWS):
                 is_split |= len(line.cells) > 1
                 found += sum(map(is_number, line.cells[:SAMPLE_CELLS]))
@@ -60,7 +60,7 @@ def _text(file: File, encoding: str) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 1), "")):
         if len(line) > MAX_LINE_LENGTH:
             raise TooLargeError(f"{file.name} has a line past the limit of {MAX_LINE_LENGTH:,} characters")
-        if number == 0:  # NumPy writes its header as a comment
+        if number == 0:  # NumPy writes its header as a comment.
             line = line.removeprefix("\ufeff")
             line = "\n" if _EXCEL_HINT.fullmatch(line) else line.removeprefix("# ")
         yield "\n" if line.startswith("```") and _FENCE.fullmatch(line) else line

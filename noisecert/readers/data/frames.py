@@ -25,7 +25,7 @@ def as_dataset(inputs: Any, model: ModelDescription) -> Dataset:
         return inputs
     is_named_row = hasattr(inputs, "to_frame") and model.column_kinds and inputs.dtype == object
     if hasattr(inputs, "to_frame") and (inputs.shape == tuple(model.input_shape) != (1,) or is_named_row):
-        inputs = inputs.to_frame().T if model.input_shape != [1] else inputs.to_frame()  # one row of a table
+        inputs = inputs.to_frame().T if model.input_shape != [1] else inputs.to_frame()  # It is one row.
     if is_frame(inputs):
         return read_frame(inputs, model.features)
     if _are_records(inputs) or (model.column_kinds and not _are_numbers(inputs)):

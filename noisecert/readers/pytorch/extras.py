@@ -16,7 +16,7 @@ _METRICS = {"metric", "metrics", "meter", "acc", "accuracy", "f1", "precision", 
 _METRIC_STATES = {"tp", "fp", "tn", "fn", "correct", "total", "confmat", "mean_value", "sum_value", "max_value"}
 _OPTIMISERS = {"optimizer", "optimiser", "optim", "scheduler", "lr_scheduler"}
 _COUNTERS = {"epoch", "global_step", "n_averaged", "num_updates", "initted", "total_ops", "total_params"}
-_WHOLE_COUNTERS = {"step", "steps", "iter", "iteration", "iterations"}  # a real `step` may be a quantiser's
+_WHOLE_COUNTERS = {"step", "steps", "iter", "iteration", "iterations"}  # A real `step` may be a quantiser's.
 _AVERAGES = {"ema", "swa"}
 
 
@@ -66,7 +66,7 @@ def _mirrors(averaged: Tensors, own: Tensors) -> bool:
     """Whether it holds whole copies of the network's matrices, and no vector that the network lacks."""
     theirs, ours = (Counter(each.shape for each in part.values() if each.ndim) for part in (averaged, own))
     times = {theirs[shape] / count for shape, count in ours.items() if len(shape) > 1}
-    if len(times) != 1 or (copies := times.pop()) not in (1, 2):  # some wrappers also hold the network itself
+    if len(times) != 1 or (copies := times.pop()) not in (1, 2):  # Some wrappers also hold the network itself.
         return False
     return all(count <= copies * ours[shape] for shape, count in theirs.items())
 
