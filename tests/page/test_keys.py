@@ -5,7 +5,6 @@ from tests.support.small_jobs import finished_job
 
 def test_a_key_is_checked_at_once_and_can_be_changed_and_forgotten(page, keyed, look):
     finished_job(keyed, "first-secret", model_name="first's.onnx")
-    finished_job(keyed, "second-secret", model_name="second's.onnx")
     field = page.get_by_label("API key")
     page.goto(f"{keyed.url}/#/jobs")
     page.allow("401")
@@ -16,6 +15,7 @@ def test_a_key_is_checked_at_once_and_can_be_changed_and_forgotten(page, keyed, 
     look(page, "key")
     page.keyboard.type(" first-secret \n")
     expect(page.locator(".jobs")).to_contain_text("first's.onnx")
+    expect(page.locator(".troubles")).to_have_text("")
 
     page.get_by_role("button", name="Key", exact=True).click()
     page.keyboard.type("ключ\n")
@@ -25,9 +25,7 @@ def test_a_key_is_checked_at_once_and_can_be_changed_and_forgotten(page, keyed, 
     assert page.evaluate("sessionStorage.apiKey") == "first-secret"
     page.keyboard.press("Enter")
     page.keyboard.type("second-secret\n")
-    expect(page.locator(".jobs")).to_contain_text("second's.onnx")
-    expect(page.locator(".jobs")).not_to_contain_text("first's.onnx")
-    expect(page.locator(".troubles")).to_have_text("")
+    expect(page.get_by_text("There are none.")).to_be_visible()
 
     page.get_by_role("button", name="Key", exact=True).click()
     page.get_by_role("button", name="Forget the key").click()
@@ -41,6 +39,8 @@ def test_a_tab_from_before_the_server_had_keys_asks_for_one_to_open_the_report(p
         route.fulfill(response=answer, body=answer.body().replace(b" data-needs-key", b""))
 
     job = finished_job(keyed, "first-secret")
+    page.clock.install(time=0)
+    page.clock.pause_at(60)  # Otherwise the job's own next look could meet the refusal first.
     page.route(lambda url: "/static/" not in url, as_without_keys)
     page.goto(f"{keyed.url}/#/jobs/{job['id']}")
     expect(page.locator(".weakest li").first).to_be_visible()

@@ -10,7 +10,7 @@ API = re.compile(r"/(jobs|health)")
 UPLOAD = """async () => {
     const { call } = await import("./static/api.js");
     const body = new FormData();
-    body.append("file", new File(["0.123456789,0.987654321\\n".repeat(15_000)], "slow.csv"));
+    body.append("file", new File(["0.123456789,0.987654321\\n".repeat(80_000)], "slow.csv"));
     window.moves = 0;
     const ending = call("datasets", { method: "POST", body, onProgress: () => window.moves++ });
     ending.then(() => "answered", (error) => error.message).then((end) => (window.end = end));
@@ -80,11 +80,12 @@ def test_an_upload_that_moves_does_not_time_out(page, server):
     page.route("**/health/live", lambda route: None)  # A full uplink would hold this back too.
     network = page.context.new_cdp_session(page)
     network.send("Network.enable")
-    conditions = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 200_000}
+    conditions = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 100_000}
     network.send("Network.emulateNetworkConditions", conditions)
     page.evaluate(UPLOAD)
     for _ in range(6):
         page.evaluate("window.moves = 0")
         eventually(lambda: page.evaluate("window.moves"), 10)
         page.clock.fast_forward(4000)
+    network.send("Network.emulateNetworkConditions", conditions | {"uploadThroughput": -1})
     assert eventually(lambda: page.evaluate("window.end"), 30) == "answered"

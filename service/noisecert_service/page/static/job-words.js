@@ -16,6 +16,9 @@ function listed(numbers) {
   return all.slice(0, NUMBERS_SHOWN).join(", ") + (all.length > NUMBERS_SHOWN ? ", …" : "");
 }
 
+// Its spaces do not break.
+const equation = (name, numbers) => `${name}\u00a0=\u00a0${listed(numbers)}`;
+
 export function titleOf(job) {
   const name = job.model_name ?? job.request.name;
   return TITLES[job.kind] + (name ? ` of ${name}` : "");
@@ -45,13 +48,13 @@ export function progressOf(job) {
 }
 
 function askedOf({ kind, request, summary }) {
-  const epsilon = request.epsilon && `ε = ${listed(request.epsilon)}`;
-  const q = request.q && `Q = ${listed(request.q)}`;
+  const epsilon = request.epsilon && equation("ε", request.epsilon);
+  const q = request.q && equation("Q", request.q);
   if (kind === "train") return request.method === "standard" ? "Without noise" : `For ${epsilon}`;
   if (kind === "bounds") return `At ${epsilon} and ${q}`;
   if (!epsilon) {
     const usedQ = request.q ?? summary?.find((entry) => entry.q)?.q; // Only the answers show a default Q.
-    return usedQ ? `Largest ε at Q = ${listed(usedQ)}` : "Largest ε";
+    return usedQ ? `Largest ε at ${equation("Q", usedQ)}` : "Largest ε";
   }
   if (request.scope === "dataset") return `Mean failure rate at ${epsilon}${q ? `, against ${q}` : ""}`;
   if (request.noise.boxes && !q) return "Failures within each box";
@@ -59,7 +62,7 @@ function askedOf({ kind, request, summary }) {
 }
 
 function noiseOf({ distribution, ...fields }) {
-  const isGiven = (name) => fields[name] !== null && !(name === "scale" && fields[name] === 1);
+  const isGiven = (name) => fields[name] !== null && !(name === "scale" && [0, 1].includes(fields[name]));
   const given = Object.keys(fields).filter(isGiven);
   return `${distribution} noise${given.length ? ` with ${given.join(", ")}` : ""}`;
 }
@@ -79,7 +82,9 @@ export function questionOf(job) {
 function verdictWords(job) {
   const counts = Object.entries(job.verdict).filter(([, count]) => count);
   const wordFor = (name) => (name === "safe" && job.event?.safe) || name;
-  return counts.map(([name, count]) => `${count.toLocaleString("en")} ${wordFor(name)}`).join(", ");
+  const words = counts.map(([name, count]) => `${count.toLocaleString("en")} ${wordFor(name)}`).join(", ");
+  const sampled = job.verdict_basis?.sampled;
+  return [toned(toneOf(job), words), sampled > 0 && [" ", small(`${sampled.toLocaleString("en")} by sampling alone`)]];
 }
 
 function certifiedOf(entry) {
@@ -89,7 +94,6 @@ function certifiedOf(entry) {
 function rateWords(entry) {
   const unbounded = inputsOf(entry) - entry.counts.certified - entry.counts.misclassified;
   if (unbounded > 0 || !entry.weakest) return `${certifiedOf(entry)} have a bound`;
-  // The entry's worst input has the most failures, and another one may have a higher bound.
   const { observed_rate: seen, q } = entry.weakest;
   if (seen) return `the worst input failed at a rate of ${probability(seen)}`;
   return `the worst input's bound is ${probability(q ?? 1)}`;
@@ -97,10 +101,10 @@ function rateWords(entry) {
 
 function radiusWords(entry) {
   const certified = `${certifiedOf(entry)} certified`;
-  return (entry.median_radius ?? entry.median_estimate) ? `median ε ${medianRadius(entry)}, ${certified}` : certified;
+  return (entry.median_radius ?? entry.median_estimate) ? `${certified}, median ε ${medianRadius(entry)}` : certified;
 }
 
-// One entry stands for the job: that of the hardest question, by best or else by the method that answers most.
+// One entry stands for the job: that of the hardest question, by best, or else by the method that says most.
 function summaryWords(job) {
   const [entry] = job.summary.toSorted(
     (a, b) =>
@@ -108,12 +112,13 @@ function summaryWords(job) {
       a.is_ball - b.is_ball ||
       a.q - b.q ||
       (b.method === "best") - (a.method === "best") ||
+      (b.median_rate !== null) - (a.median_rate !== null) ||
       b.counts.certified - a.counts.certified,
   );
   const isRadius = entry.question === "radius";
   const words = (toneOf(job) ? "not safe: " : "") + (isRadius ? radiusWords(entry) : rateWords(entry));
   const hasSeveral = (isRadius ? job.request.q : job.request.epsilon)?.length > 1 && !entry.is_ball;
-  const which = isRadius ? `, at Q = ${entry.q}` : `, at ε = ${entry.epsilon}`;
+  const which = `, at ${isRadius ? equation("Q", entry.q) : equation("ε", entry.epsilon)}`;
   return [toned(toneOf(job), words), " ", small(summaryMethod(job, entry), hasSeveral && which)];
 }
 
@@ -121,7 +126,7 @@ function overallWords(job) {
   if (worstStatus(job.overall)) return toned(toneOf(job), `mean rate ${worstStatus(job.overall)}`);
   const [worst] = job.overall.toSorted((a, b) => b.upper - a.upper);
   const bound = `mean ${worst.measure} rate at most ${probability(worst.upper)}`;
-  return [bound, " ", small(`sampled, at ε = ${worst.epsilon}`)];
+  return [bound, " ", small(`sampled, at ${equation("ε", worst.epsilon)}`)];
 }
 
 function trainingWords({ warning, history, request }) {
@@ -134,7 +139,7 @@ function trainingWords({ warning, history, request }) {
 function answerOf(job) {
   if (job.kind === "train") return trainingWords(job);
   if (job.kind === "bounds") return "the bounds are ready";
-  if (job.verdict) return toned(toneOf(job), verdictWords(job));
+  if (job.verdict) return verdictWords(job);
   if (job.overall) return overallWords(job);
   return job.summary?.length && job.event ? summaryWords(job) : "open it for its answers";
 }
