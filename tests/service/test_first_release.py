@@ -61,6 +61,10 @@ def test_its_records_open_whole_and_still_serve(server):
     assert cut_to(http.get(f"/jobs/{job['id']}").json(), job) == job
     assert http.get(f"/jobs/{job['id']}").json()["fraction_done"] == 1
     assert "the prediction cannot change" in http.get(f"/jobs/{job['id']}/report").text
+    assert http.get(f"/jobs/{job['id']}").json()["model_name"] == model["name"]
+    weakest = http.get(f"/jobs/{job['id']}/weakest").json()["inputs"]
+    assert [each["row"]["input"] for each in weakest] == [0]
+    assert job["results"][-1]["status"] == "misclassified"
 
     content = http.get(f"/models/{model['id']}/file").content
     again = http.post("/models", files={"file": content}, data={"options": '{"decision": "argmin"}'}).json()
