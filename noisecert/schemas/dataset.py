@@ -115,6 +115,13 @@ class StoredDataset(Record):
     """A table's names for the inputs' columns. Lists of datasets leave them out."""
     names: list[str] = []  # noqa: RUF012
     """All that it was uploaded under. `name` is the first, or in the answer to an upload the one just sent."""
+    range: tuple[float, float] | None = None
+    """The least and the greatest value after scaling. Null if there are no numbers, or an earlier version stored it."""
+    warnings: list[str] = []  # noqa: RUF012
+    """What looks like a mistake in its options. Each job on it repeats them."""
+    names_in_file: list[str] = []  # noqa: RUF012
+    """The columns or arrays that the options `inputs` and `labels` can name: the first and the last 500. Lists of
+    datasets leave them out."""
 
 
 class DatasetPage(Record):

@@ -27,6 +27,8 @@ from noisecert.schemas.subject import Outputs
 
 READER_VERSION = 2
 """Raise it when more operators can be bounded. A server then reads again the models that it could only sample."""
+IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
+"""The option `normalize` for most models that were trained on ImageNet."""
 
 
 class Normalize(Strict):

@@ -91,7 +91,7 @@ def train(
             plan, _ = plan_training(run.settled or parsed, data.x, data.labels, data.channels, is_settled=True)
     trainer = Trainer(plan, examples, watched, chosen)
     trainer.restore(state)
-    notes = data.notes + plan.notes
+    notes = data.notes + data.warnings + plan.notes
     if on_start:
         on_start(notes)
     with listening(fraction_done):
@@ -113,9 +113,9 @@ def _dataset(inputs: Any, labels: Any) -> Dataset:
     if labels is None:
         return with_training_labels(data)
     if (rows := as_one_hot(labels, len(data.inputs))) is not None:
-        return with_one_hot(Dataset(data.x, None, data.notes, channels=data.channels), rows)
+        return with_one_hot(Dataset(data.x, None, data.notes, channels=data.channels, warnings=data.warnings), rows)
     given: Any = numbers("labels", labels)  # the plan checks that they are whole
-    return Dataset(data.x, given, data.notes, channels=data.channels)
+    return Dataset(data.x, given, data.notes, channels=data.channels, warnings=data.warnings)
 
 
 def _validation(plan: TrainingPlan, given: Dataset | tuple[Any, Any]) -> Examples:

@@ -8,10 +8,10 @@ import typer
 
 from noisecert.errors import InvalidRequestError
 from noisecert.schemas.dataset import DatasetOptions
-from noisecert.schemas.model import ModelOptions
+from noisecert.schemas.model import IMAGENET, ModelOptions
 from noisecert_cli.commands import flags
 
-_NORMALISATIONS = {"imagenet": {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}}
+_NORMALISATIONS = {"imagenet": IMAGENET}
 
 
 def model_options_of(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.lib.format import MAGIC_PREFIX
 
 from noisecert.errors import InvalidRequestError, TooLargeError
@@ -15,6 +16,7 @@ from noisecert.readers.data.dataset import RAW_PIXELS, Dataset, refuse_options
 from noisecert.readers.data.folders import read_folder, read_zipped_folder
 from noisecert.readers.data.images import as_applied, is_image, read_images
 from noisecert.readers.data.label_columns import with_chosen_one_hot
+from noisecert.readers.data.scaling import scaling_warning
 from noisecert.readers.data.sources import is_workbook
 from noisecert.readers.data.tables import read_table
 from noisecert.readers.data.vnnlib import is_vnnlib, read_vnnlib
@@ -75,11 +77,14 @@ def _finished(dataset: Dataset, options: DatasetOptions, files: list[str]) -> Da
     lowest, highest = x.span()
     if options.divide_by is None and dataset.origin.options is None and highest == 255 and lowest >= 0:
         dataset = dataset.noted(RAW_PIXELS)
-    x = x.scaled(
+    scaled = x.scaled(
         per_feature("divide_by", options.divide_by or 1, shape), per_feature("subtract", options.subtract, shape)
     )
+    scaled = check_stream(scaled, shape, may_be_blank)
+    if options.divide_by is not None or np.any(options.subtract):
+        dataset = dataset.warned(scaling_warning(x, scaled, options, are_images=bool(dataset.files)))
     origin = dataset.origin
     if not origin.model_fields_set or options != DatasetOptions():  # else the client packed it, with its own origin
         applied = as_applied(options, dataset.notes)
         origin = Origin(files=files[:NAMED_FILES], file_count=len(files), options=applied, available=len(x))
-    return replace(dataset, inputs=check_stream(x, shape, may_be_blank).reshaped(*shape), origin=origin)
+    return replace(dataset, inputs=scaled.reshaped(*shape), origin=origin)

@@ -72,7 +72,7 @@ def read_npz(archive: ZipFile, options: DatasetOptions) -> Dataset:
         raise InvalidRequestError(f"no array is named x; set the option inputs to one of {some(names, 20)}")
     unused = [name for name in others if name != inputs]
     notes = [f"These arrays were left out: {some(unused)}."] if unused else []
-    dataset = Dataset(read(inputs, _read_inputs), notes=notes)
+    dataset = Dataset(read(inputs, _read_inputs), notes=notes, names_in_file=names)
     if f"{SCALINGS}.npy" in archive.namelist():
         dataset = replace(dataset, inputs=with_scalings(dataset.inputs, read(SCALINGS, _read_array)))
     if f"{DETAILS}.npy" in archive.namelist():

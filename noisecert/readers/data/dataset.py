@@ -47,13 +47,15 @@ class Dataset:
     row_names: list[str] = field(default_factory=list)
     origin: Origin = field(default_factory=Origin)
     warnings: list[str] = field(default_factory=list)
-    """What may change the meaning of an answer. They are found when the dataset meets a model."""
+    """What may change the meaning of an answer. Most are found when the dataset meets a model."""
     specification: Specification | None = None
     """What a VNN-LIB file asks. The inputs are then the centres of its boxes."""
     texts: Texts | None = None
     """A table's words and blanks, until it is fitted to a model."""
     kinds: list[ColumnKind] | None = None
     """Once it is fitted to a model that takes words or blanks, what the numbers in each column stand for."""
+    names_in_file: list[str] = field(default_factory=list)
+    """All the columns or arrays that the options `inputs` and `labels` could name."""
 
     def __init__(
         self,
@@ -73,6 +75,7 @@ class Dataset:
         specification: Specification | None = None,
         texts: Texts | None = None,
         kinds: list[ColumnKind] | None = None,
+        names_in_file: list[str] | None = None,
     ) -> None:
         vars(self).update(
             inputs=as_stream(inputs if x is None else x),
@@ -89,6 +92,7 @@ class Dataset:
             specification=specification,
             texts=texts,
             kinds=kinds,
+            names_in_file=names_in_file or [],
         )
 
     @property

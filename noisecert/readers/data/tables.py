@@ -57,6 +57,7 @@ def read_table(file: File, options: DatasetOptions, has_labels: bool = True) -> 
         notes=[*source.notes, *columns.notes, *(["Commas were read as decimal marks."] if mark == "," else [])],
         columns=[columns.names[n] for n in columns.inputs] if columns.names else [],
         row_names=row_names if any(row_names) else [],
+        names_in_file=columns.names,
     )
     dataset = _with_texts(dataset, columns, rows, remarks, numbers)
     if columns.labels is None:

@@ -35,7 +35,8 @@ def reference(model: type[BaseModel]) -> Schema:
 
 
 def files(description: str) -> Schema:
-    return {"type": "array", "items": FILE, "description": description}
+    """Without the default, the form in `/docs` starts with a row that it sends as the text "string"."""
+    return {"type": "array", "items": FILE, "default": [], "description": description}
 
 
 def json_text(model: type[BaseModel]) -> Schema:

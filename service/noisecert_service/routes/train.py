@@ -48,7 +48,7 @@ def _submit(store: Store, sent: Document[TrainRequest], terms: Terms) -> str:
     given = asked.model_fields_set  # the plan chooses some defaults by the data
     options = TrainOptions(**{name: value for name, value in asked.fields_of(TrainOptions).items() if name in given})
     plan, training = plan_training(options, data.inputs.whole(), data.labels, data.channels)
-    plan.notes[:0] = data.notes
+    plan.notes[:0] = data.notes + data.warnings
     if asked.validation:
         try:
             held_out = store.datasets.read_fitted(

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from io import BytesIO
 from typing import Annotated
 
+import numpy as np
 from pydantic_core import to_json
 from redis.client import Pipeline
 
@@ -29,11 +30,14 @@ from noisecert.schemas.dataset import (
 )
 from noisecert.schemas.noise import Noise
 from noisecert.schemas.residuals import check_amount
+from noisecert.schemas.streams import Stream
 from noisecert_service.store.arrays import StoredInputs, store_inputs
 from noisecert_service.store.blobs import Blobs
 from noisecert_service.store.files import DATASET, sha256_of
 from noisecert_service.store.names import any_name, names_with
 from noisecert_service.store.records import Space, atomically, decode, encode
+
+_NAMES_AT_EACH_END = 500
 
 
 class _Entry(Record):
@@ -102,6 +106,9 @@ class Datasets:
             files=data.files[:LISTED_FILES],
             notes=data.notes,
             columns=data.columns,
+            range=_range_of(data.inputs),
+            warnings=data.warnings,
+            names_in_file=_ends_of(data.names_in_file),
         )
 
         def insert(transaction: Pipeline) -> tuple[_Entry, _Entry | None]:
@@ -145,9 +152,8 @@ class Datasets:
 
     def page(self, offset: int, limit: int) -> DatasetPage:
         records, total = self._space.newest_first("dataset", offset, limit)
-        found = [
-            _Entry.model_validate(each).dataset.model_copy(update={"files": [], "columns": []}) for each in records
-        ]
+        left_out: dict[str, list[str]] = {"files": [], "columns": [], "names_in_file": []}
+        found = [_Entry.model_validate(each).dataset.model_copy(update=left_out) for each in records]
         return DatasetPage(datasets=found, total=total)
 
     def read(self, part: DatasetPart) -> Dataset:
@@ -174,6 +180,7 @@ class Datasets:
             columns=stored.columns,
             row_names=names + [""] * (len(x) - len(names)) if names else [],
             origin=_origin(stored, part.start),
+            warnings=stored.warnings,
             specification=None if asked is None else Specification.model_validate_json(asked).take(span),
             texts=texts,
         )
@@ -248,6 +255,20 @@ class Datasets:
 
 def _id(identity: object) -> str:
     return hashlib.sha256(to_json(identity)).hexdigest()[:32]
+
+
+def _range_of(inputs: Stream) -> tuple[float, float] | None:
+    """A table's words and blanks are NaN, and do not count."""
+    ends = np.array(inputs.span())
+    if np.isnan(ends).any():
+        ends = np.array([pick.reduce(block, axis=None) for block in inputs.blocks() for pick in (np.fmin, np.fmax)])
+    known = ends[~np.isnan(ends)]
+    return (float(known.min()), float(known.max())) if known.size else None
+
+
+def _ends_of(names: list[str]) -> list[str]:
+    """Labels stand near the start or the end of a wide table."""
+    return [name for name in dict.fromkeys(names[:_NAMES_AT_EACH_END] + names[-_NAMES_AT_EACH_END:]) if name]
 
 
 def _origin(stored: StoredDataset, start: int) -> Origin:

@@ -1,29 +1,137 @@
 // The form that starts a training run.
 
 import { call } from "./api.js";
-import { attempt } from "./dom.js";
-import { parseOne } from "./numbers.js";
+import { attempt, element, fill, link } from "./dom.js";
+import { placeError, submitByButtonOnly, valuesOf } from "./fields.js";
+import { counted } from "./numbers.js";
 import { addView } from "./router.js";
+import { fillFrom } from "./train/again.js";
+import { basics, fields, network, noise, optimiser, tuning } from "./train/fields.js";
 import { DATASET, DropZone } from "./uploads.js";
 
 const form = document.querySelector("#train");
-const fields = form.elements;
-const examples = new DropZone(form.querySelector("#examples"), DATASET);
+const errors = form.querySelector(":scope > .error");
+const again = form.querySelector("#train-again");
+const examples = new DropZone(form.querySelector("#examples"), DATASET, refresh, {
+  title: "Training inputs, with labels",
+  hint: "Drop a CSV, Excel, parquet or .npz file, or a folder or zip with a folder for each class.",
+});
+const validation = new DropZone(form.querySelector("#validation"), DATASET, refresh, {
+  title: "Validation inputs, if you have some",
+  hint: "Inputs with labels that training does not see. Give them the same options.",
+});
+const noValidation = form.querySelector("#no-validation");
+// An earlier job may have used only a part of a data set.
+let parts = {};
 
+const partOf = (role, { id }) => (parts[role]?.dataset === id ? parts[role] : { dataset: id });
+const nameFor = ({ name }) => `${name.replace(/\.\w+(\.gz)?$/, "").slice(0, 150)}-${fields.method.value}.onnx`;
+
+function sizeOf(role, found) {
+  const { start = 0, count } = partOf(role, found);
+  return Math.min(count ?? Infinity, found.count - start);
+}
+
+function partWords(role, { found }) {
+  if (!found || sizeOf(role, found) === found.count) return "";
+  const first = partOf(role, found).start;
+  return ` As in that job, only ${counted(sizeOf(role, found), "input")} of ${found.name} count, from number ${first}.`;
+}
+
+function measureWords() {
+  if (validation.found) {
+    const inputs = counted(sizeOf("validation", validation.found), "input");
+    if (validation.found.id !== examples.found?.id) return `Accuracy is measured on ${inputs} of ${validation.found.name}.`;
+    return `Accuracy is measured on ${inputs} of the training inputs' own file. Any that are trained on will flatter it.`;
+  }
+  return "Without validation inputs, accuracy is measured on up to 1,000 training inputs, so new inputs may do worse.";
+}
+
+function scalingWords() {
+  const [own, other] = [examples, validation].map(({ found }) => found?.options);
+  const differs = (name) => JSON.stringify(own[name]) !== JSON.stringify(other[name]);
+  const areUnlike = own && other && ["divide_by", "subtract"].some(differs);
+  return areUnlike && element("b", {}, " The two files have different scaling options, so check that their ranges agree.");
+}
+
+function refresh() {
+  const words = [measureWords(), partWords("dataset", examples), partWords("validation", validation)];
+  fill(form.querySelector("#measured"), words, scalingWords());
+  noValidation.hidden = validation.isEmpty;
+  fields.name.input.placeholder = examples.found ? nameFor(examples.found) : "after the training inputs";
+  fields.hidden.show([undefined, "mlp"].includes(fields.architecture.kind.value));
+}
+
+async function request() {
+  const { "noise.scale": scale, "noise.clip": clip, ...values } = valuesOf(fields);
+  const data = await examples.ready("Choose training inputs first.");
+  const heldOut = !validation.isEmpty && (await validation.ready("Mend the validation inputs, or do without them."));
+  return {
+    name: nameFor(data),
+    ...values,
+    noise: { scale, clip },
+    dataset: partOf("dataset", data),
+    ...(heldOut && { validation: partOf("validation", heldOut) }),
+  };
+}
+
+function showRefusal(error) {
+  const [, place, complaint] = error.message.match(/^(\w+): (.*)$/s) ?? [];
+  const isOfData = ["dataset", "inputs", "labels"].includes(place) || /, line \d+, /.test(error.message);
+  const zone = place === "validation" ? validation : isOfData && examples;
+  if (!zone) return placeError(error, fields, errors)?.focus();
+  zone.showProblem((complaint ?? error.message).replace(/^labels: /, "").replace("needs them", "needs labels"));
+  zone.focus();
+}
+
+async function start() {
+  for (const zone of [examples, validation]) zone.clearProblem();
+  for (const field of Object.values(fields)) field.clearError();
+  try {
+    const job = await call("train", { json: await request(), patience: 600 });
+    location.hash = `#/jobs/${job.id}`;
+  } catch (error) {
+    showRefusal(error);
+  }
+}
+
+async function runAgain(id, signal) {
+  try {
+    const job = await call(`jobs/${encodeURIComponent(id)}`, { signal });
+    if (job.kind !== "train") return location.replace(`#/?job=${job.id}`);
+    fillFrom(job);
+    parts = { dataset: job.request.dataset, validation: job.request.validation };
+    examples.use(parts.dataset.dataset);
+    if (parts.validation) validation.use(parts.validation.dataset);
+    else validation.clear();
+    fill(again, "Filled in from ", link(`#/jobs/${job.id}`, `the training of ${job.request.name}`), ".");
+  } catch (error) {
+    if (!signal.aborted) fill(again, error.status === 404 ? "That job has been removed." : error.message);
+  }
+}
+
+function open({ query, signal }) {
+  fill(again);
+  if (query.has("job")) runAgain(query.get("job"), signal);
+  if (query.has("dataset")) {
+    parts = {};
+    examples.use(query.get("dataset"));
+  }
+}
+
+const places = { basics, network, noise, schedule: { ...tuning, ...optimiser } };
+for (const [place, group] of Object.entries(places)) {
+  fill(form.querySelector(`#train-${place}`), Object.values(group).map((field) => field.node));
+}
+noValidation.onclick = () => {
+  validation.clear();
+  validation.focus();
+};
+form.addEventListener("change", refresh);
 form.onsubmit = (event) => {
   event.preventDefault();
-  attempt(form.querySelector(".primary"), form.querySelector(":scope > .error"), async () => {
-    const json = {
-      dataset: (await examples.ready("Choose training inputs first.")).id,
-      method: fields.method.value,
-      architecture: fields.architecture.value || null,
-      epsilon: parseOne(fields.epsilon.value, "ε"),
-      epochs: Number(fields.epochs.value),
-      // What is left empty is not sent, so that the server chooses it.
-      batch_size: fields.batch_size.value ? Number(fields.batch_size.value) : undefined,
-      learning_rate: fields.learning_rate.value.trim() ? parseOne(fields.learning_rate.value, "The learning rate") : undefined,
-    };
-    location.hash = `#/jobs/${(await call("train", { json })).id}`;
-  });
+  attempt(form.querySelector(".primary"), errors, start);
 };
-addView("#/train", { title: "Train", node: form });
+submitByButtonOnly(form);
+refresh();
+addView("#/train", { title: "Train", node: form, open });
