@@ -88,7 +88,7 @@ async function start() {
   for (const zone of [examples, validation]) zone.clearProblem();
   for (const field of Object.values(fields)) field.clearError();
   try {
-    const job = await call("train", { json: await request(), patience: 600 });
+    const job = await call("train", { json: await request() });
     location.hash = `#/jobs/${job.id}`;
   } catch (error) {
     showRefusal(error);

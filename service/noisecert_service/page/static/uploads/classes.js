@@ -55,13 +55,14 @@ export function classesField() {
     parse: readTyped,
   });
   const fromFile = element("span");
-  const picker = fileButton("Read them from a file", { multiple: false }, async ([file]) => {
+  const picker = fileButton("Read them from a file", {}, async ([file]) => {
     try {
       hold(await readFile(file), file.name);
     } catch (error) {
       typed.showError(`${file.name}: ${error.message}`);
     }
   });
+  picker.className = "small";
   let held;
   function hold(classes, name) {
     held = classes;

@@ -80,7 +80,7 @@ const fields = () => ({
 function upload(files, form, { signal, say }) {
   for (const file of files) form.append("file", file);
   const onProgress = (fraction) => say(`${fraction < 1 ? "Sending" : "Reading"} ${files[0].name}…`, fraction);
-  return call("datasets", { method: "POST", body: form, signal, onProgress, patience: 600 });
+  return call("datasets", { method: "POST", body: form, signal, onProgress });
 }
 
 function rangeWords({ range }) {

@@ -3,16 +3,24 @@
 import { element } from "../dom.js";
 
 // The input lies unseen inside its label, since a browser words its own button and shows a stale name beside it.
+export function mainFileButton(label, ariaLabel, onChoice) {
+  return element("label", { className: "file-button" }, fileInput({ multiple: true, ariaLabel }, onChoice), label);
+}
+
 export function fileButton(label, properties, onChoice) {
-  const input = element("input", { type: "file", multiple: true, ...properties });
-  input.addEventListener("input", (event) => event.stopPropagation());
+  const input = fileInput(properties, onChoice);
+  return element("button", { type: "button", onclick: () => input.click() }, label);
+}
+
+function fileInput(properties, onChoice) {
+  const input = element("input", { type: "file", ...properties });
   input.addEventListener("change", (event) => {
     event.stopPropagation();
     const files = [...input.files];
     input.value = "";
     if (files.length > 0) onChoice(files);
   });
-  return element("label", { className: "file-button" }, input, label);
+  return input;
 }
 
 // A folder is { name, members }. A member is { path, file }, where an empty folder has no file.

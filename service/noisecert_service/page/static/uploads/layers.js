@@ -52,8 +52,8 @@ class LayerRow {
   #showSettings(layer, hasWeights) {
     const { settings } = CHOICES.layers.find(({ type }) => type === this.type.value);
     const offered = settings.filter(({ name }) => hasWeights || name !== "name");
-    this.#fields = Object.fromEntries(offered.map((each) => [each.name, settingField(each, layer[each.name], hasWeights)]));
-    const entries = Object.entries(this.#fields);
+    const entries = offered.map((each) => [each.name, settingField(each, layer[each.name], hasWeights)]);
+    this.#fields = Object.fromEntries(entries);
     const usual = entries.filter(([name]) => !RARE.includes(name)).map(([, field]) => field.node);
     const rare = entries.filter(([name]) => RARE.includes(name)).map(([, field]) => field);
     const open = rare.some((field) => field.value !== undefined);

@@ -42,7 +42,7 @@ async function upload(files, form, { signal, say }) {
   for (const file of files.filter((each) => each !== model)) form.append("data", file);
   const onProgress = (fraction) => say(`${fraction < 1 ? "Sending" : "Reading"} ${model.name}…`, fraction);
   const headers = { Prefer: "respond-async" };
-  const sent = await call("models", { method: "POST", body: form, headers, signal, onProgress, patience: 600 });
+  const sent = await call("models", { method: "POST", body: form, headers, signal, onProgress });
   // The stored record has the name of the first upload of these bytes.
   return usable({ ...(await onceRead(sent, { signal, say })), name: sent.name });
 }

@@ -4,7 +4,7 @@ import { call } from "../api.js";
 import { element, errorLine, fill } from "../dom.js";
 import { FieldError } from "../fields.js";
 import { smallButton } from "./controls.js";
-import { chosenFolder, droppedFolder, fileButton, isHidden } from "./files.js";
+import { chosenFolder, droppedFolder, fileButton, isHidden, mainFileButton } from "./files.js";
 import { OptionsPanel, plainly } from "./options.js";
 import { StoredPicker } from "./picker.js";
 import { Progress, foundLines, optionsLine } from "./report.js";
@@ -32,8 +32,8 @@ export class DropZone {
     this.#panel = this.#newPanel();
     const takeFolder = (files) => this.#takeFolder(chosenFolder(files));
     const buttons = [
-      fileButton("Choose files", { ariaLabel: `${title}: choose files` }, (files) => this.take(files)),
-      kind.takesFolders && this.#folderButton(title, takeFolder),
+      mainFileButton("Choose files", `${title}: choose files`, (files) => this.take(files)),
+      kind.takesFolders && fileButton("Choose a folder", { webkitdirectory: true }, takeFolder),
     ];
     const heading = element("p", { className: "heading" }, element("b", {}, title), element("small", {}, hint));
     const choices = element("div", { className: "row" }, buttons, this.#picker.node);
@@ -123,12 +123,6 @@ export class DropZone {
     const refresh = (sightings) => sightings.at(-1).isIntersecting && this.#picker.refresh();
     new IntersectionObserver(refresh, { rootMargin: "100000px" }).observe(node);
     addEventListener("stored-removed", ({ detail: id }) => id === this.found?.id && this.clear());
-  }
-
-  #folderButton(title, onChoice) {
-    const button = fileButton("Choose a folder", { webkitdirectory: true, ariaLabel: `${title}: choose a folder` }, onChoice);
-    button.classList.add("folder");
-    return button;
   }
 
   #takeFolder(finding) {
