@@ -35,8 +35,8 @@ def reference(model: type[BaseModel]) -> Schema:
 
 
 def files(description: str) -> Schema:
-    """Without the default, the form in `/docs` starts with a row that it sends as the text "string"."""
-    return {"type": "array", "items": FILE, "default": [], "description": description}
+    """The form in `/docs` sends an untouched row as the example's text, and an empty text counts as no file."""
+    return {"type": "array", "items": FILE, "example": [""], "description": description}
 
 
 def json_text(model: type[BaseModel]) -> Schema:

@@ -16,6 +16,7 @@ from noisecert.properties import TARGETS
 from noisecert.schemas import grounds
 from noisecert.schemas.request import CertifyOptions, Noise
 from noisecert.schemas.wording import event_of
+from noisecert_service.routes.page_options import option_choices
 from noisecert_service.routes.parameters import TheSettings
 
 router = APIRouter(include_in_schema=False)
@@ -29,6 +30,7 @@ _templates = Environment(loader=FileSystemLoader(FOLDER), autoescape=True, undef
 def get_page(settings: TheSettings) -> HTMLResponse:
     text = _templates.get_template("index.html").render(
         needs_key=bool(settings.api_keys),
+        option_choices=option_choices(),
         defaults=CertifyOptions(),
         laws={name: law for name, law in LAWS.items() if _can_be_typed(law)},
         noise_fields=Noise.model_fields,

@@ -98,7 +98,6 @@ async function example(name) {
 for (const button of form.querySelectorAll("[data-example]")) {
   button.onclick = () =>
     attempt(button, errors, async () => {
-      model.options.value = inputs.options.value = "";
       model.take(await example(button.dataset.example));
       inputs.take(await example("digits_inputs.npz"));
     });

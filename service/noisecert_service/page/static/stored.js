@@ -22,9 +22,8 @@ async function showStorage() {
   try {
     const use = await call("storage");
     const quota = use.quota_bytes ? ` of your quota of ${amount(use.quota_bytes)}` : "";
-    const kept = `${counted(use.models, "model")}, ${counted(use.datasets, "data set")} and ${counted(use.jobs, "job")}`;
-    const bar = use.quota_bytes && element("meter", { max: use.quota_bytes, value: use.used_bytes, ariaLabel: "Quota" });
-    fill(storage, `${kept} take ${amount(use.used_bytes)}${quota}. `, bar);
+    const uploads = `${counted(use.models, "model")}, ${counted(use.datasets, "data set")}`;
+    fill(storage, `${uploads} and ${counted(use.jobs, "job")} take ${amount(use.used_bytes)}${quota}.`);
   } catch (error) {
     fill(storage, element("span", { className: "error" }, error.message));
   }
@@ -92,7 +91,10 @@ class StoredList {
 }
 
 const usesOfModel = ({ id, status }) => status !== "refused" && link(`#/?model=${id}`, "Certify it");
-const usesOfDataset = ({ id }) => [link(`#/?dataset=${id}`, "Certify on it"), link(`#/train?dataset=${id}`, "Train on it")];
+const usesOfDataset = ({ id }) => [
+  link(`#/?dataset=${id}`, "Certify on it"),
+  link(`#/train?dataset=${id}`, "Train on it"),
+];
 const lists = [
   new StoredList(view.querySelector("#stored-models"), MODEL, usesOfModel),
   new StoredList(view.querySelector("#stored-datasets"), DATASET, usesOfDataset),

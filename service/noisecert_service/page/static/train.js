@@ -41,8 +41,8 @@ function partWords(role, { found }) {
 function measureWords() {
   if (validation.found) {
     const inputs = counted(sizeOf("validation", validation.found), "input");
-    if (validation.found.id !== examples.found?.id) return `Accuracy is measured on ${inputs} of ${validation.found.name}.`;
-    return `Accuracy is measured on ${inputs} of the training inputs' own file. Any that are trained on will flatter it.`;
+    const overlap = validation.found.id === examples.found?.id ? " That is the training data too." : "";
+    return `Accuracy is measured on ${inputs} of ${validation.found.name}.${overlap}`;
   }
   return "Without validation inputs, accuracy is measured on up to 1,000 training inputs, so new inputs may do worse.";
 }
@@ -51,7 +51,7 @@ function scalingWords() {
   const [own, other] = [examples, validation].map(({ found }) => found?.options);
   const differs = (name) => JSON.stringify(own[name]) !== JSON.stringify(other[name]);
   const areUnlike = own && other && ["divide_by", "subtract"].some(differs);
-  return areUnlike && element("b", {}, " The two files have different scaling options, so check that their ranges agree.");
+  return areUnlike && element("b", {}, " The two files are scaled differently, so check that their ranges agree.");
 }
 
 function refresh() {

@@ -51,7 +51,7 @@ export const network = byName(
 );
 
 export const noise = byName(
-  valuesField({ name: "noise.scale", label: "Multiply ε by", hint: "One number for each channel or feature." }),
+  valuesField({ name: "noise.scale", label: "Multiply ε by", hint: "One for each channel or feature." }),
   listField({ name: "noise.clip", label: "Cut noisy values to", hint: "The lowest and the highest.", count: 2 }),
   numberField({ name: "test_epsilon", label: "Measure certified accuracy at ε", placeholder: "¾ of the noise above" }),
   numberField({

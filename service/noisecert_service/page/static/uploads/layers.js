@@ -62,6 +62,11 @@ class LayerRow {
   }
 }
 
+function likelyAfter(types) {
+  if (["conv", "linear", "batch_norm"].includes(types.at(-1))) return "relu";
+  return types.includes("conv") && !types.includes("flatten") ? "flatten" : "linear";
+}
+
 class LayerList {
   rows = [];
   #list = element("ol", { className: "layers" });
@@ -85,8 +90,7 @@ class LayerList {
   }
 
   #insert(place) {
-    const followsWeights = ["conv", "linear", "batch_norm"].includes(this.rows[place - 1]?.type.value);
-    const row = this.#row({ type: followsWeights ? "relu" : "linear" });
+    const row = this.#row({ type: likelyAfter(this.rows.slice(0, place).map((each) => each.type.value)) });
     this.#list.insertBefore(row.node, this.rows[place]?.node ?? null);
     this.rows.splice(place, 0, row);
     row.type.focus();

@@ -25,7 +25,7 @@ function modelsAmong(files) {
 function belongTogether(earlier, files, refusal) {
   if (earlier.length === 0) return false;
   if (earlier.every(isWeights)) return files.some(isOnnx) || files.every(isWeights);
-  if (!earlier.some(isOnnx) || files.some(isOnnx)) return false;
+  if (!earlier.some(isOnnx) || modelsAmong(earlier).length > 1 || files.some(isOnnx)) return false;
   const isAskedFor = (file) => refusal.includes(file.name) || earlier.some(({ name }) => name === file.name);
   const lacksWeights = /external/i.test(refusal) && modelsAmong(files).length === 0;
   return lacksWeights || files.every((file) => isWeights(file) || isAskedFor(file));
@@ -34,10 +34,11 @@ function belongTogether(earlier, files, refusal) {
 async function upload(files, form, { signal, say }) {
   const models = modelsAmong(files);
   if (models.length > 1) {
-    throw new Error(`These are ${models.length} models: ${some(models.map(({ name }) => name))}. Choose one at a time.`);
+    const names = some(models.map(({ name }) => name));
+    throw new Error(`These are ${models.length} models: ${names}. Choose one at a time.`);
   }
   const model = models[0] ?? files.find((file) => !isWeights(file));
-  if (!model) throw new Error(`${files[0].name} holds external weights. Choose its ONNX file too, and they are joined.`);
+  if (!model) throw new Error(`${files[0].name} holds external weights. Choose its ONNX file too.`);
   form.append("file", model);
   for (const file of files.filter((each) => each !== model)) form.append("data", file);
   const onProgress = (fraction) => say(`${fraction < 1 ? "Sending" : "Reading"} ${model.name}…`, fraction);

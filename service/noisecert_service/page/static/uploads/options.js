@@ -18,11 +18,15 @@ function isEmpty(field) {
 function placeOfMention(message, name) {
   const mentions = [`\\boptions? (\\w+ and )?${name}\\b`, `^options: ${name}\\b`, `refused: ${name}\\b`];
   if (/_|^(architecture|normalize|subtract|interpolation)$/.test(name)) mentions.push(`\\b${name}\\b`);
+  if (name === "architecture") mentions.push("Strides and padding");
   return message.search(new RegExp(mentions.join("|")));
 }
 
-export const plainly = (message) =>
-  sentence(message.replace(/^(options|inputs|model): /, "").replace(/ \(--[^)]* on the command line\)/, ""));
+// Leaves out what only the API and the command line need.
+export function plainly(message) {
+  const asides = /^(options|inputs|model): | \(--[^)]* on the command line\)|,? (such )?as (in )?[[{]+"type".*\}\]?/g;
+  return sentence(message.replace(asides, ""));
+}
 
 export class OptionsPanel {
   #blamed = null;

@@ -12,7 +12,7 @@ async function causeOfWait(signal) {
   if (!workers.every((worker) => worker.busy)) return "A worker is about to read it.";
   const { jobs } = await call("jobs?limit=20", { signal });
   const running = jobs.filter((job) => job.status === "running");
-  if (running.length === 0) return "The workers are reading it, or are busy with other work, which takes turns with it.";
+  if (running.length === 0) return "The workers are reading it, or are busy with work that takes turns with it.";
   const left = Math.min(...running.map((job) => job.seconds_left ?? Infinity));
   const end = Number.isFinite(left) ? ` Your running job has about ${duration(left)} left.` : "";
   return `The workers are busy with jobs, which make room for it, usually within 15 seconds.${end}`;
