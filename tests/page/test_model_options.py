@@ -71,7 +71,7 @@ def test_external_weights_join_their_model_and_two_models_are_refused(page, zone
     open_options(zone)
     zone.get_by_label("The class is").select_option("argmin")
     choose(zone, {"net.onnx": model})
-    expect(zone).to_contain_text("net.onnx was refused")
+    expect(zone).to_contain_text("choose 'weights.bin' too")
     choose(zone, {"weights.bin": weights})
     says(zone, "Its weights are in weights.bin.Options: the lowest score wins.")
     choose(zone, {"a.onnx": model, "b.pt": model})
@@ -100,7 +100,7 @@ def test_a_model_that_waits_says_for_what_and_for_how_long(page, server, look):
     page.clock.set_system_time(page.evaluate("Date.now()") / 1000 + 120)
     says(zone, "No worker is running")
     workers.append({"busy": True})
-    says(zone, "Your running job has about 5 minutes left. It has waited 2 minutes.")
+    says(zone, "Your running job has about 5 minutes left. The model has waited 2 minutes.")
     look(page, "waiting-model")
     unread["status"] = "ready"
     says(zone, "late.onnx takes inputs of 4 values")

@@ -1,7 +1,7 @@
 // The view of stored models and data sets, and of the room that they take.
 
 import { call, send } from "./api.js";
-import { confirmingButton, element, errorLine, fill, link, when } from "./dom.js";
+import { confirmingButton, disclosure, element, errorLine, fill, link, when } from "./dom.js";
 import { counted } from "./numbers.js";
 import { addView } from "./router.js";
 import { DATASET, MODEL } from "./uploads.js";
@@ -75,7 +75,8 @@ class StoredList {
     const about = element("p", {}, element("b", {}, title), " ", this.kind.describe(stored));
     const time = element("small", {}, when(stored.created_at));
     const actions = element("div", { className: "row" }, this.usesOf(stored), remove, time);
-    return element("li", {}, about, optionsLine(stored.options), warningLines(stored), actions, errors);
+    const cause = stored.error && disclosure("Why", element("p", {}, stored.error));
+    return element("li", {}, about, cause, optionsLine(stored.options), warningLines(stored), actions, errors);
   }
 
   async #remove({ id }) {

@@ -27,7 +27,7 @@ function belongTogether(earlier, files, refusal) {
   if (earlier.every(isWeights)) return files.some(isOnnx) || files.every(isWeights);
   if (!earlier.some(isOnnx) || modelsAmong(earlier).length > 1 || files.some(isOnnx)) return false;
   const isAskedFor = (file) => refusal.includes(file.name) || earlier.some(({ name }) => name === file.name);
-  const lacksWeights = /external/i.test(refusal) && modelsAmong(files).length === 0;
+  const lacksWeights = /external|separate file/i.test(refusal) && modelsAmong(files).length === 0;
   return lacksWeights || files.every((file) => isWeights(file) || isAskedFor(file));
 }
 
@@ -62,7 +62,7 @@ function outputsOf({ outputs, classes }) {
 
 function describe(model) {
   if (model.status === "checking") return "waits for a worker to read it.";
-  if (model.status === "refused") return `was refused: ${model.error}`;
+  if (model.status === "refused") return "was refused.";
   const weights = Object.keys(model.data_sha256);
   const joined = weights.length > 0 ? ` Its weights are in ${some(weights, 3)}.` : "";
   if (model.open_shape) return `takes its size from the inputs.${joined}`;

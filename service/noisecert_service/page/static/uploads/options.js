@@ -24,8 +24,9 @@ function placeOfMention(message, name) {
 
 // Leaves out what only the API and the command line need.
 export function plainly(message) {
-  const asides = /^(options|inputs|model): | \(--[^)]* on the command line\)|,? (such )?as (in )?[[{]+"type".*\}\]?/g;
-  return sentence(message.replace(asides, ""));
+  const asides = /^(options|inputs|model): | \(--[^)]* on the command line\)|, as (in )?\{".*?\}+/g;
+  const shorter = message.replace(asides, "").replace(/a list such as \[.*?\]/, "a list of layers");
+  return sentence(shorter.replace(/send (.+) with it as data, or keep .* beside the model/, "choose $1 too"));
 }
 
 export class OptionsPanel {
@@ -39,7 +40,10 @@ export class OptionsPanel {
     const controls = Object.values(this.fields).map((field) => field.node);
     const summary = element("summary", {}, kind.optionsTitle);
     this.node = element("details", { className: "options" }, summary, controls, this.applyLine);
-    this.node.addEventListener("input", onEdit);
+    this.node.addEventListener("input", () => {
+      this.applyLine.classList.add("pending");
+      onEdit();
+    });
     this.node.addEventListener("keydown", (event) => {
       if (event.key !== "Enter" || !event.target.matches("input:not([type=file])")) return;
       event.preventDefault();

@@ -29,7 +29,7 @@ export class Progress {
 
   say(words, fraction = null, waited = null) {
     if (this.#words.textContent !== words) this.#words.textContent = words;
-    this.#clock.textContent = waited === null ? "" : ` It has waited ${duration(waited)}.`;
+    this.#clock.textContent = waited === null ? "" : ` The model has waited ${duration(waited)}.`;
     this.#bar.hidden = fraction === null || fraction === 1;
     this.#bar.value = fraction ?? 0;
   }

@@ -188,6 +188,7 @@ export class DropZone {
 
   #applyOptions(isAsked) {
     if (this.isEmpty) fill(this.#remark, optionsLine(this.#typedOptions() ?? {}, "Options for the file to come: "));
+    this.#panel.applyLine.classList.remove("pending");
     if (this.#files.length === 0) return;
     const isChanged = JSON.stringify(this.#typedOptions()) !== this.#sent;
     if (isChanged || !this.#remark.querySelector("button")) fill(this.#remark);
