@@ -25,6 +25,12 @@ function layerWords({ type, stride, padding }) {
   return settings.some(Boolean) ? `${type} (${settings.filter(Boolean).join(", ")})` : type;
 }
 
+function classWords(classes) {
+  if (Array.isArray(classes)) return `classes ${some(classes, 4)}`;
+  const areNumbered = Object.values(classes).every(Number.isInteger);
+  return areNumbered ? `classes ${some(assignments(classes), 4)}` : "classes from a file";
+}
+
 function normalizeWords({ mean = 0, std = 1 }) {
   if (isImageNet({ mean, std })) return "normalised as for ImageNet";
   return `normalised by mean ${some(mean)} and std ${some(std)}`;
@@ -40,7 +46,7 @@ const OPTION_WORDS = {
   sheet: (sheet) => `sheet ${sheet}`,
   labels: (column) => `labels from ${columnWords(column)}`,
   inputs: (columns) => `inputs from ${some(columns.map(columnWords))}`,
-  classes: (classes) => `classes ${some(Array.isArray(classes) ? classes : assignments(classes), 4)}`,
+  classes: classWords,
   channels: (place) => `channels ${place}`,
   header: (hasHeader) => (hasHeader ? "a header row" : "no header row"),
   decimal: (mark) => (mark === "," ? "decimal commas" : "decimal points"),

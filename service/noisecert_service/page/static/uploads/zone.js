@@ -160,7 +160,7 @@ export class DropZone {
 
   #setOptionsAside() {
     const earlier = this.#panel;
-    const words = optionWords(this.found?.options ?? this.#typedOptions() ?? {});
+    const words = optionWords(this.#typedOptions() ?? {});
     this.#forgetFiles();
     if (!words || earlier.node.hidden) return;
     const restore = smallButton("Use them again", () => {
