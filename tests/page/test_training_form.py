@@ -32,7 +32,7 @@ def test_a_named_and_validated_run_has_its_errors_at_its_fields_and_runs_again(p
     for _ in range(2):
         press(form, "Add a layer")
     press(form, "Train")
-    expect(validation).to_contain_text("Training needs labels")
+    expect(validation.locator("> .error")).to_contain_text("Training needs labels")
     look(page, "training-refused")
     choose(validation, {"held-out.csv": csv(*blobs(9, seed=1))})
     expect(form).to_contain_text("Accuracy is measured on 9 inputs of held-out.csv.")

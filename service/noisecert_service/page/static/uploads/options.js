@@ -65,10 +65,12 @@ export class OptionsPanel {
     }
   }
 
-  // Shows a refusal at the first option that it names, and gives that control.
-  blame(message) {
+  // Shows a refusal at the first option that it names, and gives that control. Until the files have been read,
+  // only their names say which controls apply, so a hidden one may be needed after all.
+  blame(message, areFilesRead) {
     this.forgive();
-    const mentions = Object.entries(this.fields).map(([name, field]) => [placeOfMention(message, name), field]);
+    const offered = Object.entries(this.fields).filter(([, field]) => !(areFilesRead && field.node.hidden));
+    const mentions = offered.map(([name, field]) => [placeOfMention(message, name), field]);
     const [first] = mentions.filter(([place]) => place >= 0).toSorted(([a], [b]) => a - b);
     this.#blamed = first?.[1] ?? null;
     this.#blamed?.show(true);

@@ -92,7 +92,7 @@ export class DropZone {
 
   // Shows a refusal at the option that it names, or else under what was found.
   showProblem(message) {
-    this.#blamed = this.#panel.node.hidden ? null : this.#panel.blame(message);
+    this.#blamed = this.#panel.node.hidden ? null : this.#panel.blame(message, Boolean(this.found));
     fill(this.#problem, this.#blamed ? this.#pointerTo(this.#blamed) : plainly(message));
     this.node.classList.add("unfit");
   }
