@@ -6,10 +6,11 @@ from contextlib import contextmanager
 
 from noisecert.errors import InvalidRequestError, JobFailedError, ModelRefusedError
 from noisecert.properties.classes import Classes
-from noisecert.readers.data.dataset import folded, some
+from noisecert.readers.data.dataset import some
 from noisecert.readers.data.fitting import fields_by_position
 from noisecert.readers.data.order import find_places
 from noisecert.readers.data.own_labels import label_key
+from noisecert.schemas.base import folded
 from noisecert.schemas.column_kinds import as_identifier
 from noisecert.schemas.estimate import Estimate
 from noisecert.schemas.model import ModelDescription

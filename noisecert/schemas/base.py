@@ -1,5 +1,6 @@
 """What all the schemas share: strictness, and errors worded for users."""
 
+import unicodedata
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -61,6 +62,11 @@ class Record(BaseModel):
     """Something that noisecert writes."""
 
     model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+def folded(name: str) -> str:
+    """Without the differences that people do not mean: outer spaces, letter case, and how accents are encoded."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

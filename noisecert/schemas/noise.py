@@ -27,6 +27,7 @@ from noisecert.schemas.base import (
     Strict,
     as_list,
     finite_numbers,
+    folded,
     number_or_array,
     plain,
     suggest,
@@ -240,13 +241,13 @@ def places_of(field: str, names: Sequence[str], columns: Sequence[str]) -> list[
     loose: dict[str, list[int]] = {}
     for place, column in enumerate(columns):
         exact.setdefault(column, []).append(place)
-        loose.setdefault(column.strip().casefold(), []).append(place)
+        loose.setdefault(folded(column), []).append(place)
     places: dict[int, str] = {}
     for name in names:
-        found = exact.get(name) or loose.get(name.strip().casefold(), [])
+        found = exact.get(name) or loose.get(folded(name), [])
         if not found:  # The columns may have the names that an exporter gave them.
-            spelt = as_identifier(name.strip().casefold())
-            found = [place for place, column in enumerate(columns) if as_identifier(column.casefold()) == spelt]
+            spelt = as_identifier(folded(name))
+            found = [place for place, column in enumerate(columns) if as_identifier(folded(column)) == spelt]
         if not found:
             raise InvalidRequestError(f"noise.{field}: there is no column {name[:80]!r}; {suggest(name, columns[:50])}")
         if len(found) > 1:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from noisecert.errors import InvalidRequestError
-from noisecert.schemas.base import Floats, Mask
+from noisecert.schemas.base import Floats, Mask, folded
 from noisecert.schemas.column_kinds import Kinds, are_readings, as_identifier
 from noisecert.schemas.inputs import per_feature
 from noisecert.schemas.wording import counted, feature_name, listed_names
@@ -82,4 +82,4 @@ def caveats(kinds: Kinds, columns: Sequence[str], x: Floats, is_touched: Mask, s
 
 
 def _key(name: str) -> str:
-    return as_identifier(name.strip().casefold())
+    return as_identifier(folded(name))

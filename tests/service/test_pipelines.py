@@ -34,6 +34,8 @@ def test_every_way_in_gives_the_librarys_rows(client, http, tmp_path):
         assert "No noise was put on the categories in city" in job["finding"]
     shown = http.post("/preview", json={"model": model.id, "inputs": inputs[1:], "epsilon": 1}).json()
     assert (shown["held"]["2"], shown["held"]["3"]) == ("(blank)", "Rome")
+    bounds = http.post("/bounds", json={"model": model.id, "inputs": inputs[:1], "epsilon": 0.1}, headers=WAIT).json()
+    assert "No noise was put on the categories in city" in " ".join(bounds["notes"])
 
 
 def test_a_jobs_counterexample_and_report_have_the_words(client):

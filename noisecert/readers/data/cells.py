@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from noisecert.readers.data.dataset import folded
+from noisecert.schemas.base import folded
 from noisecert.schemas.dataset import Column, DatasetOptions, DecimalMark
 
 SAMPLE_ROWS = 50

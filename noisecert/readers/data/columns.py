@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.cells import SAMPLE_CELLS, Line
-from noisecert.readers.data.dataset import LABEL_NAMES, find_any, find_name, folded, some
+from noisecert.readers.data.dataset import LABEL_NAMES, find_any, find_name, some
 from noisecert.readers.data.numerals import is_number, is_value
 from noisecert.readers.data.one_hot import columns_under
+from noisecert.schemas.base import folded
 from noisecert.schemas.dataset import Column, DatasetOptions
 
 HAS_HEADER = "The inputs are the columns"

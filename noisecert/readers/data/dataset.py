@@ -1,7 +1,6 @@
 """What a reader of input files hands over."""
 
 import math
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -11,7 +10,7 @@ import numpy as np
 from noisecert.errors import InvalidRequestError, TooLargeError
 from noisecert.readers.data.layout import fit_arrays, fit_images
 from noisecert.readers.data.texts import Texts, why_no_number
-from noisecert.schemas.base import Floats, Indices, suggest
+from noisecert.schemas.base import Floats, Indices, folded, suggest
 from noisecert.schemas.boxes import Specification
 from noisecert.schemas.column_kinds import ColumnKind, are_still
 from noisecert.schemas.dataset import ChannelOrder, DatasetOptions, Origin
@@ -219,11 +218,6 @@ def refuse_options(options: DatasetOptions, names: Iterable[str], what: str) -> 
     for name in names:
         if getattr(options, name) is not None:
             raise InvalidRequestError(f"the option {name} does not apply to {what}")
-
-
-def folded(name: str) -> str:
-    """Without the differences that people do not mean: outer spaces, letter case, and how accents are encoded."""
-    return unicodedata.normalize("NFC", name).strip().casefold()
 
 
 def some(names: Iterable[str], most: int = 12, separator: str = ", ") -> str:

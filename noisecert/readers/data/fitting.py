@@ -111,12 +111,13 @@ def subject_of(data: Dataset, model: ModelDescription, model_name: str | None, o
         class_names=None if model.outputs.labels else display_names(data.classes, model.classes),
         property=options.property,
         breakdown=options.breakdown,
-        caveats=[*_caveats(data, model, noise), *input_remarks(model.input_type, model.fixed)] or None,
+        caveats=[*column_caveats(data, model, noise), *input_remarks(model.input_type, model.fixed)] or None,
         warnings=warnings,
     )
 
 
-def _caveats(data: Dataset, model: ModelDescription, noise: Noise) -> list[str]:
+def column_caveats(data: Dataset, model: ModelDescription, noise: Noise) -> list[str]:
+    """Says which of a table's columns the noise leaves alone, or treats otherwise than a reader may think."""
     if not data.kinds:
         return []
     columns = data.columns or model.features or []

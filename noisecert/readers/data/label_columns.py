@@ -13,13 +13,13 @@ import numpy as np
 
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.columns import HAS_HEADER, HAS_LABELS, HAS_TEXTS
-from noisecert.readers.data.dataset import Dataset, folded, some
+from noisecert.readers.data.dataset import Dataset, some
 from noisecert.readers.data.labels import with_array_labels, with_class_names, with_named_labels
 from noisecert.readers.data.numerals import is_number, is_value
 from noisecert.readers.data.one_hot import are_one_hot, columns_under, with_one_hot
 from noisecert.readers.data.order import needed_places
 from noisecert.readers.data.targets import refuse_targets, why_targets, with_targets_noted
-from noisecert.schemas.base import Floats
+from noisecert.schemas.base import Floats, folded
 from noisecert.schemas.classes import ClassNames
 from noisecert.schemas.dataset import DatasetOptions
 from noisecert.schemas.inputs import per_feature

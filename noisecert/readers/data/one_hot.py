@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from noisecert.errors import InvalidRequestError
-from noisecert.readers.data.dataset import Dataset, folded
-from noisecert.schemas.base import to_numbers
+from noisecert.readers.data.dataset import Dataset
+from noisecert.schemas.base import folded, to_numbers
 
 _NOTE = "The labels were read as one-hot, over {} classes."
 _NOTED = re.compile(_NOTE.format("([0-9]+)"))

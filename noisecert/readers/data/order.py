@@ -9,8 +9,8 @@ import numpy as np
 
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.columns import AS_ROW_NAMES, HAS_HEADER, HAS_LABELS
-from noisecert.readers.data.dataset import Dataset, folded, some
-from noisecert.schemas.base import Mask
+from noisecert.readers.data.dataset import Dataset, some
+from noisecert.schemas.base import Mask, folded
 from noisecert.schemas.column_kinds import as_identifier
 from noisecert.schemas.model import ModelDescription, Scaler
 from noisecert.schemas.streams import Stream

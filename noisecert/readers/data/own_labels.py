@@ -10,11 +10,11 @@ import numpy as np
 
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.class_names import ClassList
-from noisecert.readers.data.dataset import Dataset, folded, some
+from noisecert.readers.data.dataset import Dataset, some
 from noisecert.readers.data.labels import BY_POSITION, NUMBERING, distinct_labels, is_class_number
 from noisecert.readers.data.numerals import TRUTH_VALUES
 from noisecert.readers.data.one_hot import as_one_hot, check_one_hot, one_hot_width, with_one_hot
-from noisecert.schemas.base import Indices
+from noisecert.schemas.base import Indices, folded
 from noisecert.schemas.inputs import check_labels
 
 

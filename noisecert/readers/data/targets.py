@@ -10,7 +10,8 @@ from dataclasses import replace
 
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.columns import HAS_LABELS
-from noisecert.readers.data.dataset import Dataset, folded, some
+from noisecert.readers.data.dataset import Dataset, some
+from noisecert.schemas.base import folded
 from noisecert.schemas.model import ModelDescription
 
 _NOT_CLASSES = "The labels were set aside as a regressor's targets, since "

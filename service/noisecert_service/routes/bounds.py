@@ -17,7 +17,7 @@ from starlette.exceptions import HTTPException
 from noisecert.errors import InvalidRequestError, NotFoundError
 from noisecert.example import example_request
 from noisecert.pictures import picture_of_rows
-from noisecert.readers.data.fitting import fit_without_labels
+from noisecert.readers.data.fitting import column_caveats, fit_without_labels
 from noisecert.readers.data.frames import as_dataset
 from noisecert.readers.data.spool import before_temporary_write
 from noisecert.schemas.base import Floats
@@ -115,10 +115,11 @@ def _submit(store: Store, model: StoredModel, asked: BoundsRequest, terms: Terms
         data = store.datasets.read_fitted(part, description.input_shape, partial(fit_without_labels, model=description))
     else:
         data = fit_without_labels(as_dataset(asked.inputs, description), description)
-    data = replace(data, notes=list(dict.fromkeys(data.notes + data.warnings)))
     noise = with_boxes(asked.noise, data.specification)
     request = RecordedBoundsRequest(model=model.id, **asked.fields_of(BoundsOptions) | {"noise": noise})
     plan = plan_bounds(description, request, data.inputs, data.columns)
+    notes = [*data.notes, *data.warnings, *column_caveats(data, description, noise)]
+    data = replace(data, notes=list(dict.fromkeys(notes)))
     return store.chunks.start(BoundsJob, request, model, plan, data, part, terms)
 
 

@@ -106,3 +106,8 @@ def test_training_refuses_noise_that_it_would_ignore(noise):
 
 def test_plain_noise_is_recorded_as_the_released_client_knows_it():
     assert noisecert.Noise().model_dump() == {"distribution": "uniform", "scale": 1.0, "clip": None}
+
+
+def test_a_column_is_found_however_its_accents_are_encoded():
+    noise = noisecert.Noise.parse({"scale": {"H\u00f6he": 2}})
+    assert noise.by_position(["Breite", "Ho\u0308he"]).scale == [0, 2]
