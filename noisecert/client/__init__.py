@@ -107,7 +107,7 @@ class Client:
         return self._ready(self._server.fetch(StoredModel, "POST", "/models", files=files, data=form))
 
     def upload_inputs(self, inputs: Any, *, labels: Any = None, **options: Any) -> StoredDataset:
-        """Uploads paths, with `noisecert.load_inputs`' keywords; or an array or a DataFrame, with its labels."""
+        """Uploads paths, with `noisecert.load_inputs`' keywords; or an array, a DataFrame or a `Dataset`."""
         if is_paths(inputs):
             options = options | {"labels": labels}
         form = {"options": _given(DatasetOptions.parse(with_classes_read(options)))}

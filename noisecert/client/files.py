@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from noisecert.errors import InvalidRequestError, ModelRefusedError
+from noisecert.readers.data.dataset import Dataset
 from noisecert.readers.data.folders import zip_folder
 from noisecert.readers.data.frames import without_model
 from noisecert.readers.data.labels import distinct_labels, is_class_number
@@ -60,10 +61,10 @@ def input_files(paths: FilePath | Sequence[FilePath]) -> Iterator[Sequence[File 
 
 
 def array_file(inputs: Any, labels: Any) -> File:
-    """Packs an array or a DataFrame. Its labels may be words."""
-    data = without_model(inputs)
+    """Packs an array, a DataFrame or a `Dataset`. The labels may be words, and replace a `Dataset`'s own."""
+    data = inputs if isinstance(inputs, Dataset) else without_model(inputs)
     if labels is None:
-        return pack(data, None)
+        return pack(data, data.labels)
     try:
         return pack(data, numbers("labels", labels))
     except InvalidRequestError:

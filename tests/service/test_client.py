@@ -126,3 +126,8 @@ def test_it_loads_no_torch(server):
         "print({'torch', 'onnx', 'scipy.special', 'matplotlib', 'pandas', 'fastapi'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_dataset_is_uploaded_with_its_labels(client, digits):
+    stored = client.upload_inputs(noisecert.Dataset(digits[0][:3], digits[1][:3]))
+    assert (stored.count, stored.has_labels) == (3, True)
