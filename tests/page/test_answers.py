@@ -87,10 +87,10 @@ def test_each_row_of_best_shows_its_own_grounds(page, server, look):
 def test_a_law_that_has_a_parameter_can_be_asked_for(page, server, look):
     page.goto(server.url)
     page.get_by_role("button", name="Use the example").click()
-    expect(page.locator("[name=df]")).to_be_hidden()
+    expect(page.get_by_label("df", exact=True)).to_be_hidden()
     page.get_by_label("Student's t)").check()
-    page.locator("[name=df]").fill("3")
-    page.locator("[name=df]").blur()
+    page.get_by_label("df", exact=True).fill("3")
+    page.get_by_label("df", exact=True).blur()
     expect(page.locator("#preview")).to_contain_text("3 degrees of freedom")
     look(page, "parameter")
 

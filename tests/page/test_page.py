@@ -86,10 +86,6 @@ def test_a_refused_model_says_why_and_names_stay_text(page, server, look):
     expect(page.locator("#preview table")).to_be_visible()
     expect(page.locator("#certify > .error")).to_be_empty()
     look(page, "table")
-    page.get_by_label("probability Q").fill("0,01")
-    press(page, "Certify")
-    expect(page.locator("#certify > .error")).to_contain_text("Use a point for decimals")
-    page.get_by_label("probability Q").fill("0.01")
     press(page, "Certify")
     with page.expect_popup() as popup:
         press(page, "Open the report")
@@ -109,6 +105,7 @@ def test_a_job_is_started_and_cancelled_by_keyboard(page, server, look):
     expect(page.get_by_alt_text("The first input")).to_be_visible()
     tab_to(page.get_by_label("probability Q"))
     page.keyboard.type("0.00001")
+    tab_to(page.get_by_role("button", name="Certify", exact=True))
     page.keyboard.press("Enter")
     expect(page.locator("#view [role=status]")).to_contain_text("running")
     expect(page.locator("#view .left")).to_contain_text(re.compile(r"About \d+ (second|minute)s? left"))

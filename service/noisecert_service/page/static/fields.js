@@ -5,13 +5,16 @@ import { readList, readNumber, readWhole, written } from "./typed.js";
 
 let made = 0;
 
-// An error that is already shown at its field.
+// An error that belongs to a field.
 export class FieldError extends Error {
-  constructor(field, message) {
+  constructor(field, message, isMissing = false) {
     super(message);
-    this.field = field;
+    Object.assign(this, { field, isMissing });
   }
 }
+
+// A field that must be filled in is not marked before the user has had a turn at it.
+export class Missing extends Error {}
 
 // Opens the disclosures that hide a node.
 export function reveal(node) {
@@ -19,6 +22,9 @@ export function reveal(node) {
 }
 
 export class Field {
+  // Whether the user gave the value, or else the form did.
+  isChosen = false;
+
   // `layout` puts the label's text and the control together. `read` and `write` turn the control into a value and back.
   constructor({ name, label, hint, input, layout, read, write }) {
     const id = `field-${++made}`;
@@ -29,7 +35,10 @@ export class Field {
     this.node = element("div", { className: "field" }, layout(this.label), this.hint, this.error);
     if (name) this.node.dataset.field = name;
     input.setAttribute("aria-describedby", `${this.error.id} ${this.hint.id}`);
-    this.node.addEventListener("input", () => this.clearError());
+    this.node.addEventListener("input", () => {
+      this.isChosen = true;
+      this.clearError();
+    });
     this.node.addEventListener("change", () => this.#check());
   }
 
@@ -38,15 +47,28 @@ export class Field {
     try {
       return this.read();
     } catch (error) {
-      this.showError(error.message);
-      throw new FieldError(this, error.message);
+      if (!(error instanceof Missing)) this.showError(error.message);
+      throw new FieldError(this, error.message, error instanceof Missing);
+    }
+  }
+
+  get isFilled() {
+    try {
+      return ![undefined, false].includes(this.read());
+    } catch (error) {
+      return !(error instanceof Missing);
     }
   }
 
   // Undefined or null brings back what the field started with.
   set(value) {
     this.write(value ?? undefined);
+    this.isChosen = value !== undefined && value !== null;
     this.clearError();
+  }
+
+  suggest(value) {
+    if (!this.isChosen) this.write(value);
   }
 
   show(isShown) {
@@ -66,7 +88,7 @@ export class Field {
 
   focus() {
     reveal(this.node);
-    const inner = this.input.querySelector("input:checked") ?? this.input.querySelector("input");
+    const inner = this.input.querySelector("input:checked") ?? this.input.querySelector("input:not([hidden])");
     (inner ?? this.input).focus();
   }
 
@@ -86,7 +108,7 @@ export function textField({ value, placeholder = "", parse = String, format = wr
   Object.assign(input, { autocomplete: "off", autocapitalize: "off" }, lines && { rows: lines });
   function read() {
     const text = input.value.trim();
-    if (!text && required) throw new Error(required);
+    if (!text && required) throw new Missing(required);
     if (!text) return undefined;
     const parsed = parse(text);
     const complaint = check?.(parsed);
@@ -169,7 +191,10 @@ export function sentence(text) {
 
 // Shows a refusal such as "noise.clip: …" at the field that it names, and any other in `elsewhere`. Gives that field.
 export function placeError(error, fields, elsewhere) {
-  if (error instanceof FieldError) return error.field;
+  if (error instanceof FieldError) {
+    error.field.showError(error.message);
+    return error.field;
+  }
   const [, path = "", complaint] = error.message.match(/^([\w.[\]-]+): (.*)$/s) ?? [];
   const isNamed = ({ name }) => name && (path === name || path.startsWith(`${name}.`) || path.startsWith(`${name}[`));
   const shown = Object.values(fields).filter((field) => isNamed(field) && !field.node.closest("form [hidden]"));

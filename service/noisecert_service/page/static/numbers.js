@@ -1,27 +1,4 @@
-// Numbers as users type them, and as results are shown: rounded towards the weaker claim.
-
-export function parseList(text, name) {
-  const words = text.split(/,\s+|[;\s]+/).filter(Boolean);
-  const withComma = words.find((word) => word.includes(","));
-  if (withComma) {
-    throw new Error(`${name}: "${withComma}" could be one number or several. Use a point for decimals, and a space after each comma.`);
-  }
-  const wrong = words.find((word) => !Number.isFinite(Number(word)));
-  if (wrong) throw new Error(`${name}: "${wrong}" is not a number.`);
-  return words.map(Number);
-}
-
-export function parseSome(text, name) {
-  const values = parseList(text, name);
-  if (!values.length) throw new Error(`${name}: give a number.`);
-  return values;
-}
-
-export function parseOne(text, name) {
-  const [value, ...more] = parseSome(text, name);
-  if (more.length) throw new Error(`${name}: give one number.`);
-  return value;
-}
+// Numbers as results are shown: rounded towards the weaker claim.
 
 function rounded(value, direction) {
   if (value === null) return "–";

@@ -1,7 +1,7 @@
 // The same request, for curl and for Python.
 
 import { needsKey } from "./api.js";
-import { element } from "./dom.js";
+import { disclosure, element } from "./dom.js";
 
 const quoted = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
 
@@ -9,11 +9,11 @@ function python(value) {
   if (Array.isArray(value)) return `[${value.map(python).join(", ")}]`;
   if (value === null) return "None";
   if (typeof value === "boolean") return value ? "True" : "False";
-  if (typeof value !== "object") return JSON.stringify(value);
+  if (typeof value !== "object" || JSON.isRawJSON?.(value)) return JSON.stringify(value);
   return `{${Object.entries(value).map(([name, each]) => `${python(name)}: ${python(each)}`).join(", ")}}`;
 }
 
-export const sameRequest = (content) => element("details", {}, element("summary", {}, "The same request with curl or Python"), content);
+export const sameRequest = (content) => disclosure("The same request with curl or Python", content);
 
 export function snippets(request) {
   const server = new URL(".", location).href.replace(/\/$/, "");
@@ -24,9 +24,10 @@ export function snippets(request) {
     `  -d ${quoted(JSON.stringify(request))}`,
   ].join(" \\\n");
   const keywords = Object.entries(fields).map(([name, value]) => `${name}=${python(value)}`);
+  const remark = needsKey ? "  # with the key in NOISECERT_API_KEY" : "";
   const code = [
     "import noisecert\n",
-    `report = noisecert.Client(${python(server)}).certify(${needsKey ? "  # with the key in NOISECERT_API_KEY" : ""}`,
+    `report = noisecert.Client(${python(server)}).certify(${remark}`,
     ...[python(model), python(inputs), ...keywords].map((argument) => `    ${argument},`),
     ")\nprint(report.finding)",
   ].join("\n");

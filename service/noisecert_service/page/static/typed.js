@@ -80,6 +80,46 @@ export function readOneOrList(text, options) {
   return values.length === 1 ? values[0] : values;
 }
 
+// Reads shares such as 2% or 0.02. A plain 2 is refused, since it is far more often meant as 2% than as 200%.
+export function readShares(text) {
+  const shares = readOneOrList(text, { percent: true });
+  const large = [shares].flat().filter((share) => share >= 1);
+  const marked = [...tidy(text).matchAll(/([\d.]+)%/g)].filter(([, percentage]) => percentage >= 100);
+  if (large.length > marked.length) {
+    throw new Error(`Write ${large[0]}% with its sign, or ${shifted(large[0], 2)}% if you mean that much.`);
+  }
+  return shares;
+}
+
+export const writtenShares = (shares) => [shares].flat().map((share) => `${shifted(share, 2)}%`).join(", ");
+
+// Reads one number, or a square table with a row on each line. A table whose first line and first column have names
+// gives an object by those names.
+export function readMatrix(text) {
+  const lines = text.replace(/\]\s*,?\s*\[/g, "\n").replace(/[[\]]/g, "").split("\n").filter((line) => line.trim());
+  if (lines.length < 2) return readNumber(text);
+  const isNumber = (cell) => DECIMAL.test(tidy(cell).replace(",", "."));
+  const separator = [/\t/, /;/, /,/].find((each) => each.test(lines[0])) ?? /\s+/;
+  const cellsOf = (line) => line.trim().split(separator).map((cell) => cell.trim()).filter(Boolean);
+  const names = cellsOf(lines[0]);
+  if (names.every((cell) => isNumber(cell) || /^[-−\d\s.,]+$/.test(cell))) {
+    return lines.map((line) => readList(line, { count: lines.length }));
+  }
+  if (names.length !== lines.length - 1) throw new Error("Give as many rows as the first line has names.");
+  const rows = lines.slice(1).map((line, at) => {
+    const cells = cellsOf(line);
+    const name = cells.length > names.length ? cells.shift() : names[at];
+    if (cells.length !== names.length) throw new Error(`Give ${names.length} numbers in the row of ${name}.`);
+    return [name, Object.fromEntries(cells.map((cell, column) => [names[column], readNumber(cell)]))];
+  });
+  if (new Set(rows.map(([name]) => name)).size + new Set(names).size < 2 * names.length) {
+    throw new Error("Give each name once.");
+  }
+  return Object.fromEntries(rows);
+}
+
+export const writtenMatrix = (matrix) => (Array.isArray(matrix) ? matrix.map(written).join("\n") : written(matrix));
+
 // Writes a number or a list so that reading it gives the same again.
 export function written(value) {
   if (Array.isArray(value)) return value.map(written).join(", ");
