@@ -60,7 +60,7 @@ def test_a_run_from_the_api_comes_back_with_all_its_fields_and_its_part_of_the_d
     fields |= {"noise": {"scale": [1, 2, 1, 1], "clip": [-1, 2]}, "normalize": {"mean": 0.5}, "test_q": 0.001}
     first = server.http.post("/train", json={"dataset": {"dataset": data.id, "start": 3, "count": 12}, **fields}).json()
     page.goto(f"{server.url}/#/train?job={first['id']}")
-    expect(page.locator("#measured")).to_contain_text("only 12 inputs")
+    expect(page.locator("#accuracy-basis")).to_contain_text("only 12 inputs")
     expect(page.get_by_label("Limit on the gradient")).to_be_visible()
     with page.expect_response("**/train") as answer:
         press(page, "Train")

@@ -56,7 +56,7 @@ function scalingWords() {
 
 function refresh() {
   const words = [measureWords(), partWords("dataset", examples), partWords("validation", validation)];
-  fill(form.querySelector("#measured"), words, scalingWords());
+  fill(form.querySelector("#accuracy-basis"), words, scalingWords());
   noValidation.hidden = validation.isEmpty;
   fields.name.input.placeholder = examples.found ? nameFor(examples.found) : "after the training inputs";
   fields.hidden.show([undefined, "mlp"].includes(fields.architecture.kind.value));
