@@ -70,6 +70,8 @@ class Subject(Record):
     columns: list[str] = []  # noqa: RUF012
     """The names of the first 1,000 features, in the model's order. A long name is shortened."""
     has_labels: bool = False
+    labels_in_request: Annotated[bool, WHEN_SET] = False
+    """The inputs are a stored data set's, but the labels came with the request, in place of any that it has."""
     class_names: Annotated[dict[int, str] | None, WHEN_SET] = None
     """The names that the inputs or the option `classes` give to classes, where the model has no labels of its own."""
     property: Annotated[AskedKind | dict[str, Any] | None, Field(union_mode="left_to_right"), WHEN_SET] = None

@@ -134,4 +134,5 @@ class Intake(Generic[_T]):
         plan = make_plan(description, options, data.inputs, self.settings.max_samples, data.columns, data.kinds)
         request = RecordedRequest(model=model.id, **dict(plan.recorded(options)))
         subject = subject_of(data, description, asked.model_name or model.name, options)
+        subject.labels_in_request = bool(part) and asked.labels is not None and subject.has_labels
         return Planned(request, model, plan, data, part, subject)

@@ -1,7 +1,7 @@
 // Fills the whole form from an earlier job.
 
 import { call, send } from "../api.js";
-import { fill, link } from "../dom.js";
+import { element, fill, link } from "../dom.js";
 import { reveal } from "../fields.js";
 import { inputs, model, residuals } from "./files.js";
 import { kept } from "./kept.js";
@@ -94,6 +94,14 @@ function fillSteps(request, found) {
   for (const field of shown) if (!isUsual(field.name) && field.name !== "methods") reveal(field.node);
 }
 
+// A job that an earlier version stored does not say where its labels came from.
+function aboutLabels({ has_labels: hadLabels, labels_in_request: wereInRequest }, data) {
+  if (!wereInRequest && !(hadLabels && !data.has_labels)) return false;
+  const start = wereInRequest ? "Its labels came with its request, so" : "If its labels came with its request,";
+  const instead = data.has_labels ? "uses the data set's own, which may differ" : "has none";
+  return element("b", {}, `${start} they are not stored, and this run ${instead}.`);
+}
+
 function say(id, ...remarks) {
   fill(notice, "The form is filled in from ", link(`#/jobs/${id}`, "an earlier job"), ". ", remarks);
 }
@@ -110,17 +118,16 @@ export async function fillFromJob(id, signal) {
   ]);
   if (signal.aborted) return;
 
-  const { model_name: modelName, input_files: names = [], has_labels: hadLabels } = job.subject ?? {};
+  const { model_name: modelName, input_files: names = [] } = job.subject ?? {};
   const lostModel = `The job's model${modelName ? ` (${modelName})` : ""} is no longer stored. Choose it again.`;
   putFile(model, found, modelName, lostModel);
   putFile(inputs, data, names[0], whyNoInputs(job));
   if (recorded) putFile(residuals, errors, null, "The job's recorded errors are not stored. Choose them again.");
   fillSteps(askedIn(job, data, errors), { model: found, data });
-  const lostLabels = hadLabels && data && !data.has_labels;
   say(
     job.id,
     job.kind === "bounds" && "That job found linear bounds. This form asks for a verdict with the same settings. ",
     kept.entries().length > 0 && "What has no control here is listed above the button. ",
-    lostLabels && "If its labels came with its request, they are not stored, and this run has none.",
+    data && aboutLabels(job.subject ?? {}, data),
   );
 }
