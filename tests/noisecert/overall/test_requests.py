@@ -75,3 +75,7 @@ def test_every_display_says_that_it_is_a_mean(model):
 def test_a_request_for_single_inputs_does_not_mention_the_scope(model):
     dumped = noisecert.certify(model, X, methods="crown").model_dump_json()
     assert ("scope" in dumped, "overall" in dumped) == (False, False)
+
+
+def test_one_size_is_not_plotted(model):
+    assert "<svg" not in noisecert.html_report(ask(model, epsilon=0.5, labels=[0, 0, 1]), model, X)
