@@ -56,7 +56,7 @@ def _why_unranked(ranking: Ranking, noun: str) -> str:
     if reasons == {"at the ceiling"}:
         return f"every {noun}'s median radius reached the ceiling of the search"
     if reasons == {"no failure seen"} and ranking.rests_on == "proved":
-        return f"the proofs hold for every {noun} alone, and nothing was sampled"
+        return f"the proofs hold for every {noun} alone, so ask for radii or a larger epsilon to tell them apart"
     if reasons == {"no failure seen"}:
         return "no failure was seen, so a larger epsilon may tell them apart"
     count = sum(part.unranked == "no answer" for part in ranking.parts)

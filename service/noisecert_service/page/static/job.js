@@ -32,9 +32,9 @@ function stateOf(job) {
   const inputs = sizeOf(job) + sourceOf(job);
   const sent = element("small", { className: "time" }, when(job.created_at));
   if (!hasEnded(job)) return [status(job.status), `: ${inputs}. `, sent];
-  // Beside "succeeded", "20 of 20 inputs" would read as if all had passed.
+  // Both "succeeded" and "20 of 20 inputs" would read as if all had passed.
   const done = job.summary ? "it checked" : `${job.progress.done.toLocaleString("en")} of`;
-  return [status(job.status), `: ${done} ${inputs}. `, sent];
+  return [job.status === "succeeded" ? "finished" : status(job.status), `: ${done} ${inputs}. `, sent];
 }
 
 // A job that someone else has removed already is as good as removed.

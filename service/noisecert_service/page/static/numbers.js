@@ -1,5 +1,7 @@
 // Numbers as results are shown: rounded towards the weaker claim.
 
+import { written } from "./typed.js";
+
 function rounded(value, direction) {
   if (value === null) return "–";
   const nearest = Number(value.toPrecision(4));
@@ -10,7 +12,7 @@ function rounded(value, direction) {
 
 export const probability = (q) => rounded(q, 1);
 export const size = (epsilon, atCeiling, holdsBelow = true) =>
-  (atCeiling ? "at least " : "") + (holdsBelow || epsilon === null ? rounded(epsilon, -1) : epsilon);
+  (atCeiling ? "at least " : "") + (holdsBelow || epsilon === null ? rounded(epsilon, -1) : written(epsilon));
 export const share = (value) => `${(Math.floor(1000 * value + 1e-9) / 10).toFixed(1)}%`;
 export const counted = (count, thing) => `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;
 

@@ -2,12 +2,13 @@
 
 import { small, status, table } from "./dom.js";
 import { counted, probability } from "./numbers.js";
+import { written } from "./typed.js";
 
 export function overallTable({ overall, event }) {
   const [first] = overall;
   const header = ["ε", "Measure", "No noise", "Observed", "Upper", "New inputs", ...(first.status ? ["Status"] : [])];
   const lines = overall.map((entry) => [
-    entry.epsilon,
+    written(entry.epsilon),
     entry.measure,
     ...[entry.clean_rate, entry.rate, entry.upper, entry.population_upper].map((rate) => probability(rate)),
     ...(entry.status ? [status(entry.status)] : []),

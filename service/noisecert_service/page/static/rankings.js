@@ -2,6 +2,7 @@
 
 import { element, section, small, tableOf } from "./dom.js";
 import { counted, probability, size } from "./numbers.js";
+import { written } from "./typed.js";
 
 const RANKINGS_SHOWN = 6;
 const PARTS_SHOWN = 50;
@@ -33,14 +34,16 @@ function lineOf(part, { question, rests_on }, noun) {
   };
 }
 
+const meaningOfRadius = (noun) => `A radius is an ε, so it multiplies any size that you gave the ${noun}.`;
+
 function rankingSection(ranking, kind) {
   const noun = kind.replace(/s$/, "");
-  const numbers = [ranking.epsilon && `ε = ${ranking.epsilon}`, ranking.q && `Q = ${ranking.q}`];
+  const numbers = [ranking.epsilon && `ε = ${written(ranking.epsilon)}`, ranking.q && `Q = ${ranking.q}`];
   const asked = numbers.filter(Boolean).join(" and ");
   const lines = ranking.parts.slice(0, PARTS_SHOWN).map((part) => lineOf(part, ranking, noun));
   return section(
     `Each ${noun} as the only noisy one, ${asked ? `at ${asked}` : "in the worst case"}`,
-    small(ranking.explanation),
+    small(ranking.explanation, ranking.question === "radius" && ` ${meaningOfRadius(noun)}`),
     tableOf(lines),
     ranking.parts.length > lines.length &&
       small(`The first ${lines.length} of ${ranking.parts.length} ${kind}. The report has all.`),

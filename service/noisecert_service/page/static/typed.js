@@ -3,6 +3,7 @@
 const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 const WITH_DECIMAL_COMMA = /^[+-]?\d+,\d+(e[+-]?\d+)?%?$/i;
 const WITH_THOUSANDS = /^[+-]?[1-9]\d{0,2}(,\d{3})+$/;
+const PIXEL_STEPS = 255;
 
 const tidy = (text) => text.replaceAll("−", "-").replace(/\s*\/\s*/g, "/").replace(/\s+%/g, "%").trim();
 const unwrapped = (text) => tidy(text).replace(/^\[(.*)\]$|^\((.*)\)$/s, "$1$2").trim();
@@ -123,6 +124,7 @@ export const writtenMatrix = (matrix) => (Array.isArray(matrix) ? matrix.map(wri
 // Writes a number or a list so that reading it gives the same again.
 export function written(value) {
   if (Array.isArray(value)) return value.map(written).join(", ");
-  const isFraction = typeof value === "number" && String(value).length > 12 && value === 1 / Math.round(1 / value);
-  return isFraction ? `1/${Math.round(1 / value)}` : String(value);
+  if (typeof value !== "number" || String(value).length <= 12) return String(value);
+  const fractions = [[1, Math.round(1 / value)], [Math.round(PIXEL_STEPS * value), PIXEL_STEPS]];
+  return fractions.find(([above, below]) => above / below === value)?.join("/") ?? String(value);
 }

@@ -1,14 +1,16 @@
 // Tries the request on the server while it is being written, for the preview, the estimate and any complaint.
 
 import { call } from "../api.js";
-import { element, fill, small } from "../dom.js";
+import { element, fill, small, update } from "../dom.js";
 import { FieldError, sentence } from "../fields.js";
 import { snippets } from "../snippets.js";
 import { drawnEstimate } from "./estimate.js";
 import { complaintsAbout, inputs, model } from "./files.js";
+import { drawnPairing } from "./pairing.js";
 import { drawnPreview } from "./preview.js";
 import { readPreviewRequest, readRequest, showProblem } from "./request.js";
 
+const pairing = document.querySelector("#pairing");
 const preview = document.querySelector("#preview");
 const estimate = document.querySelector("#estimate");
 export const code = element("div");
@@ -38,6 +40,7 @@ async function showPreview(signal) {
     const sample = await call("preview", { json, signal });
     signal.throwIfAborted();
     fill(preview, drawnPreview(sample, json));
+    update(pairing, drawnPairing(model.found, inputs.found, sample));
     shownPreview = JSON.stringify(json);
   } catch (error) {
     // A preview depends on nothing but the noise and the files.
@@ -63,6 +66,7 @@ async function check(signal) {
     shownPreview = null;
     fill(code, small("Choose a model and inputs first."));
     fill(preview, small("With a model and inputs, a noisy sample shows here."));
+    fill(pairing);
     fill(estimate);
     return;
   }
@@ -80,6 +84,7 @@ async function check(signal) {
     if (signal.aborted) return;
     if (!isPreviewed) {
       shownPreview = null;
+      fill(pairing);
       fill(preview, small("There is no preview until the files and the noise fit together."));
     }
     fill(code, small("The request is not complete."));

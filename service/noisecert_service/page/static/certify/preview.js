@@ -1,10 +1,11 @@
 // The first input beside one draw of the noise.
 
-import { element, table } from "../dom.js";
+import { element, small, table } from "../dom.js";
 import { sentence } from "../fields.js";
 import { counted } from "../numbers.js";
+import { written } from "../typed.js";
 
-const SHOWN_FEATURES = 6;
+const SHOWN_FEATURES = 12;
 const short = (value) => String(Number(value.toPrecision(5)));
 
 function clipping(clip) {
@@ -22,11 +23,15 @@ function pictures(sources, captions) {
 function values(sample, caption) {
   const cells = (pair, at) => (sample.held?.[at] ? [sample.held[at], "no noise"] : pair.map(short));
   const rows = sample.values.slice(0, SHOWN_FEATURES).map((pair, at) => [sample.names[at], ...cells(pair, at)]);
-  return table(["Feature", "The first input", caption], rows);
+  const more = sample.features - rows.length;
+  return [
+    table(["Feature", "The first input", caption], rows),
+    more > 0 && small(`and ${counted(more, "more feature")}`),
+  ];
 }
 
 export function drawnPreview(sample, { epsilon, noise }) {
-  const caption = `With noise of ε = ${epsilon}${clipping(noise.clip)}`;
+  const caption = `With noise of ε = ${written(epsilon)}${clipping(noise.clip)}`;
   const range = `The input has ${counted(sample.features, "value")}, from ${sample.range.map(short).join(" to ")}. `;
   return [
     sample.pictures ? pictures(sample.pictures, ["The first input", caption]) : values(sample, caption),

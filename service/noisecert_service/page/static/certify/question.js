@@ -48,7 +48,9 @@ const count = wholeField({
 const breakdown = selectField({
   name: "breakdown",
   label: "Rank by weakness",
-  hint: "It asks the question again with each as the only noisy one. Give each its real size in step 2.",
+  hint:
+    "It asks the question again with each as the only noisy one. Give each its real size in step 2. " +
+    "Asking how much noise each input stands also ranks those that cause no failure at that size.",
   choices: [["", "nothing"], ["features", "the features"], ["channels", "the channels"]],
 });
 const channelAxis = wholeField({
@@ -101,8 +103,10 @@ function canBeRanked({ model, data }) {
 }
 
 function explanationOf(asked, data) {
-  if (asked === "dataset") return "The answer is a mean. It certifies no single input.";
-  return asked === "probability" && hasBoxes(data) && "With uniform noise, this asks whether all of each box is safe.";
+  if (asked === "dataset") return "Give ε in step 2. The answer is a mean. It certifies no single input.";
+  const isAboutBoxes = asked === "probability" && hasBoxes(data);
+  if (isAboutBoxes) return "With uniform noise, this asks whether all of each box is safe.";
+  return asked !== "radius" && "Give ε in step 2.";
 }
 
 function update(context) {
@@ -115,6 +119,7 @@ function update(context) {
   count.show(true);
   count.suggest(isForEach && !hasBoxes(context.data) ? USUAL_COUNT : undefined);
   breakdown.show(isForEach && (canBeRanked(context) || breakdown.isFilled));
+  breakdown.input.querySelector("[value=channels]").hidden = context.model?.input_shape?.length === 1;
   channelAxis.show(isForEach && breakdown.read() === "channels");
   methods.show(isForEach);
   fill(methods.hint, offers.methods.find(({ names }) => names === select.read())?.explanation);
