@@ -27,12 +27,8 @@ export function toneOf({ verdict, summary, overall }) {
   // A counterexample refutes no probability, so beside a verdict it is left to that verdict.
   const fails = (entry) => entry.already_failing || entry.counts.refuted > ((verdict && entry.counterexamples) || 0);
   if (verdict?.unsafe || summary?.some(fails) || worstStatus(overall) === "refuted") return "unsafe";
-  return verdict?.undecided || worstStatus(overall) === "unknown" ? "undecided" : "";
-}
-
-export function warnings(lines) {
-  const items = lines.map((line) => element("li", {}, element("b", {}, "Warning: "), line));
-  return items.length > 0 && element("ul", { className: "warnings" }, items);
+  const showsNothing = summary?.length > 0 && summary.every((entry) => !entry.counts.certified);
+  return verdict?.undecided || showsNothing || worstStatus(overall) === "unknown" ? "undecided" : "";
 }
 
 export function inputOf({ input, name }) {

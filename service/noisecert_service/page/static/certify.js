@@ -34,11 +34,18 @@ async function useExample(name) {
   inputs.take(digits, { keepsOptions: false });
 }
 
-async function certify() {
-  try {
+// While one file is read, the user may replace another.
+async function filesReady() {
+  do {
     await model.ready("Choose a model first, or use the example.");
     await inputs.ready("Choose inputs first, or use the example.");
     if (needsResiduals()) await residuals.ready("Choose the errors that you recorded.");
+  } while (!model.found || !inputs.found);
+}
+
+async function certify() {
+  try {
+    await filesReady();
     const job = await call("certify", { json: readRequest() });
     location.hash = `#/jobs/${job.id}`;
   } catch (error) {
@@ -48,17 +55,18 @@ async function certify() {
 
 async function open({ query, signal }) {
   fill(notice);
+  // Until it is filled, the form holds another request than the one that the user came for.
+  form.inert = query.has("job");
   if (query.has("model")) model.use(query.get("model"));
   if (query.has("dataset")) inputs.use(query.get("dataset"));
   if (query.has("job")) {
-    // Until it is filled, the form holds another request than the one that the user came for.
-    form.inert = true;
     await fillFromJob(query.get("job"), signal).catch((error) => {
       const text = `The form could not be filled in from that job. ${sentence(error.message)}`;
-      fill(notice, element("span", { className: "error" }, text));
+      if (!signal.aborted) fill(notice, element("span", { className: "error" }, text));
     });
+    if (signal.aborted) return;
     form.inert = false;
-    if (!signal.aborted) form.querySelector("h1").focus();
+    form.querySelector("h1").focus();
   }
   refresh(0);
 }

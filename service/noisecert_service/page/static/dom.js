@@ -49,6 +49,13 @@ export function disclosure(title, ...content) {
   return element("details", {}, element("summary", {}, title), content);
 }
 
+// Each line is a text, or a pair of a title and a text.
+export function warnings(lines) {
+  const titled = lines.map((line) => (Array.isArray(line) ? line : ["Warning", line]));
+  const items = titled.map(([title, text]) => element("li", {}, element("b", {}, `${title}: `), text));
+  return items.length > 0 && element("ul", { className: "warnings" }, items);
+}
+
 // It ends early if the signal is aborted.
 export function pause(seconds, signal) {
   return new Promise((resume) => {

@@ -1,8 +1,7 @@
 // What a training job has reached so far.
 
-import { warnings } from "./answers.js";
 import { download } from "./api.js";
-import { element, section, small, tableOf } from "./dom.js";
+import { element, section, small, tableOf, warnings } from "./dom.js";
 import { share, size } from "./numbers.js";
 
 // Epochs that an earlier version ran do not say what they were measured on, so that is taken from the request.

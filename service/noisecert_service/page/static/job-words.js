@@ -116,14 +116,15 @@ function summaryWords(job) {
       b.counts.certified - a.counts.certified,
   );
   const isRadius = entry.question === "radius";
-  const words = (toneOf(job) ? "not safe: " : "") + (isRadius ? radiusWords(entry) : rateWords(entry));
+  const words = (toneOf(job) === "unsafe" ? "not safe: " : "") + (isRadius ? radiusWords(entry) : rateWords(entry));
   const hasSeveral = (isRadius ? job.request.q : job.request.epsilon)?.length > 1 && !entry.is_ball;
   const which = `, at ${isRadius ? equation("Q", entry.q) : equation("ε", entry.epsilon)}`;
   return [toned(toneOf(job), words), " ", small(summaryMethod(job, entry), hasSeveral && which)];
 }
 
 function overallWords(job) {
-  if (worstStatus(job.overall)) return toned(toneOf(job), `mean rate ${worstStatus(job.overall)}`);
+  const verdict = worstStatus(job.overall);
+  if (verdict) return [toned(toneOf(job), `mean rate ${verdict}`), " ", small("sampled")];
   const [worst] = job.overall.toSorted((a, b) => b.upper - a.upper);
   const bound = `mean ${worst.measure} rate at most ${probability(worst.upper)}`;
   return [bound, " ", small(`sampled, at ${equation("ε", worst.epsilon)}`)];

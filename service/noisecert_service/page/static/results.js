@@ -1,8 +1,8 @@
 // What a certification has found so far: the verdict, then the weakest inputs, then the details.
 
-import { hasEnded, toneOf, warnings } from "./answers.js";
+import { hasEnded, toneOf } from "./answers.js";
 import { addressOfCopy, download } from "./api.js";
-import { disclosure, element, fill, section } from "./dom.js";
+import { disclosure, element, fill, section, warnings } from "./dom.js";
 import { overallTable } from "./overall.js";
 import { rankingSections } from "./rankings.js";
 import { rowsTable } from "./rows.js";

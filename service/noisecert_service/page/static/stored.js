@@ -1,12 +1,12 @@
 // The view of stored models and data sets, and of the room that they take.
 
 import { call, send } from "./api.js";
-import { confirmingButton, disclosure, element, errorLine, fill, link, when } from "./dom.js";
+import { confirmingButton, disclosure, element, errorLine, fill, link, warnings, when } from "./dom.js";
 import { counted } from "./numbers.js";
 import { addView } from "./router.js";
 import { DATASET, MODEL } from "./uploads.js";
 import { titleOf } from "./uploads/picker.js";
-import { optionsLine, warningLines } from "./uploads/report.js";
+import { optionsLine } from "./uploads/report.js";
 
 const A_PAGE = 20;
 const UNITS = Object.entries({ TiB: 2 ** 40, GiB: 2 ** 30, MiB: 2 ** 20, KiB: 2 ** 10 });
@@ -76,7 +76,8 @@ class StoredList {
     const time = element("small", {}, when(stored.created_at));
     const actions = element("div", { className: "row" }, this.usesOf(stored), remove, time);
     const cause = stored.error && disclosure("Why", element("p", {}, stored.error));
-    return element("li", {}, about, cause, optionsLine(stored.options), warningLines(stored), actions, errors);
+    const doubts = warnings(stored.warnings ?? []);
+    return element("li", {}, about, cause, optionsLine(stored.options), doubts, actions, errors);
   }
 
   async #remove({ id }) {
@@ -92,9 +93,9 @@ class StoredList {
 }
 
 const usesOfModel = ({ id, status }) => status !== "refused" && link(`#/?model=${id}`, "Certify it");
-const usesOfDataset = ({ id }) => [
+const usesOfDataset = ({ id, has_labels: hasLabels }) => [
   link(`#/?dataset=${id}`, "Certify on it"),
-  link(`#/train?dataset=${id}`, "Train on it"),
+  hasLabels && link(`#/train?dataset=${id}`, "Train on it"),
 ];
 const lists = [
   new StoredList(view.querySelector("#stored-models"), MODEL, usesOfModel),

@@ -26,11 +26,12 @@ function rates(entry) {
 
 function shares(entry) {
   const rest = Object.entries(entry.counts).filter(([name, count]) => count && name !== "certified");
+  const others = rest.map(([name, count], at) => [at > 0 && ", ", `${count} `, status(name)]);
   return {
     Q: probability(entry.q),
     ...(entry.question === "radius" ? { "Median ε": medianRadius(entry) } : { ε: entry.epsilon }),
     Certified: `${share(entry.certified_share)} (${entry.counts.certified})`,
-    "The rest": rest.map(([name, count], at) => [at > 0 && ", ", `${count} `, status(name)]),
+    "The rest": others.length > 0 ? others : "–",
   };
 }
 

@@ -23,6 +23,8 @@ const validation = new DropZone(form.querySelector("#validation"), DATASET, refr
 const noValidation = form.querySelector("#no-validation");
 // An earlier job may have used only a part of a data set.
 let parts = {};
+const folded = { network, noise, schedule: { ...tuning, ...optimiser } };
+const placeOf = (name) => form.querySelector(`#train-${name}`);
 
 const partOf = (role, { id }) => (parts[role]?.dataset === id ? parts[role] : { dataset: id });
 const nameFor = ({ name }) => `${name.replace(/\.\w+(\.gz)?$/, "").slice(0, 150)}-${fields.method.value}.onnx`;
@@ -54,12 +56,29 @@ function scalingWords() {
   return areUnlike && element("b", {}, " The two files are scaled differently, so check that their ranges agree.");
 }
 
+function isSet(field) {
+  try {
+    return !field.node.hidden && field.value !== undefined;
+  } catch {
+    return true;
+  }
+}
+
+// A group's title counts what is set inside, so that nothing applies out of sight.
+function showWhatIsSet() {
+  for (const [name, group] of Object.entries(folded)) {
+    const count = Object.values(group).filter(isSet).length;
+    fill(placeOf(name).parentElement.querySelector(".applied"), count > 0 && ` (${counted(count, "setting")} given)`);
+  }
+}
+
 function refresh() {
   const words = [measureWords(), partWords("dataset", examples), partWords("validation", validation)];
   fill(form.querySelector("#accuracy-basis"), words, scalingWords());
   noValidation.hidden = validation.isEmpty;
   fields.name.input.placeholder = examples.found ? nameFor(examples.found) : "after the training inputs";
   fields.hidden.show([undefined, "mlp"].includes(fields.architecture.kind.value));
+  showWhatIsSet();
 }
 
 async function request() {
@@ -108,10 +127,15 @@ async function runAgain(id, signal) {
   } catch (error) {
     if (!signal.aborted) fill(again, error.status === 404 ? "That job has been removed." : error.message);
   }
+  if (signal.aborted) return;
+  form.inert = false;
+  form.querySelector("h1").focus();
 }
 
 function open({ query, signal }) {
   fill(again);
+  // Until it is filled, the form holds another run than the one that the user came for.
+  form.inert = query.has("job");
   if (query.has("job")) runAgain(query.get("job"), signal);
   if (query.has("dataset")) {
     parts = {};
@@ -119,9 +143,12 @@ function open({ query, signal }) {
   }
 }
 
-const places = { basics, network, noise, schedule: { ...tuning, ...optimiser } };
-for (const [place, group] of Object.entries(places)) {
-  fill(form.querySelector(`#train-${place}`), Object.values(group).map((field) => field.node));
+for (const [name, group] of Object.entries({ basics, ...folded })) {
+  fill(placeOf(name), Object.values(group).map((field) => field.node));
+}
+for (const name of Object.keys(folded)) {
+  const title = placeOf(name).previousElementSibling;
+  fill(title, element("span", {}, title.textContent), element("span", { className: "applied" }));
 }
 noValidation.onclick = () => {
   validation.clear();

@@ -1,12 +1,7 @@
 // What a request would do, before it is sent: its warnings, what it would skip, and its time.
 
-import { element } from "../dom.js";
+import { element, warnings } from "../dom.js";
 import { counted, duration } from "../numbers.js";
-
-function warningList(lines) {
-  const line = ([title, text]) => element("li", {}, element("b", {}, title), text);
-  return lines.length > 0 && element("ul", { className: "warnings" }, lines.map(line));
-}
 
 function timeOf({ estimated_seconds: seconds, inputs, methods }, available) {
   if (!methods.some((method) => method.runs)) return "Nothing would be computed, since every answer would be skipped.";
@@ -19,11 +14,11 @@ function timeOf({ estimated_seconds: seconds, inputs, methods }, available) {
 // `data` is the stored data set, whose own notes are already shown beside its file.
 export function drawnEstimate(estimate, data) {
   const skipped = estimate.methods.flatMap(({ method, skipped: reasons }) =>
-    reasons.map((reason) => [`Skipped in ${method}: `, `${reason}.`]),
+    reasons.map((reason) => [`Skipped in ${method}`, `${reason}.`]),
   );
   const isNews = (note) => ![...data.notes, ...estimate.warnings].includes(note) && !note.startsWith("Inputs 0 to ");
   return [
-    warningList([...estimate.warnings.map((warning) => ["Warning: ", warning]), ...skipped]),
+    warnings([...estimate.warnings, ...skipped]),
     element("p", { className: "time-needed" }, timeOf(estimate, data.count)),
     estimate.notes.filter(isNews).map((note) => element("p", {}, element("small", {}, note))),
   ];

@@ -1,5 +1,6 @@
 // Fills the training form's controls from an earlier job, whose request holds every default that it ran with.
 
+import { at, isSame } from "../certify/paths.js";
 import { reveal } from "../fields.js";
 import { CHOICES } from "../uploads/choices.js";
 import { basics, fields, tuning } from "./fields.js";
@@ -7,8 +8,8 @@ import { basics, fields, tuning } from "./fields.js";
 // Left empty, these could come out otherwise than in the job, since their defaults depend on the run.
 const SETTLED = ["batch_size", "learning_rate", "warmup_epochs", "ramp_epochs"];
 
-const valueAt = (request, path) => path.split(".").reduce((part, name) => part?.[name], request) ?? undefined;
-const isUsual = (path, value) => JSON.stringify(value) === JSON.stringify(valueAt(CHOICES.trainingDefaults, path));
+const valueAt = (request, path) => at(request, path) ?? undefined;
+const isUsual = (path, value) => isSame(value, valueAt(CHOICES.trainingDefaults, path));
 
 export function fillFrom({ request, notes }) {
   const wasTunedByServer = notes.some((note) => note.startsWith("This is a short run"));

@@ -1,6 +1,6 @@
 // What a drop zone says: how far an upload is, or what was found and how it was read.
 
-import { element, notes } from "../dom.js";
+import { element, notes, warnings } from "../dom.js";
 import { duration } from "../numbers.js";
 import { titleOf } from "./picker.js";
 import { optionWords } from "./words.js";
@@ -10,14 +10,9 @@ export function optionsLine(options, start = "Options: ") {
   return words && element("p", { className: "read-with" }, element("b", {}, start), `${words}.`);
 }
 
-export function warningLines({ warnings = [] }) {
-  const lines = warnings.map((text) => element("li", {}, element("b", {}, "Warning: "), text));
-  return lines.length > 0 && element("ul", { className: "warnings" }, lines);
-}
-
 export function foundLines(kind, found, name) {
   const line = element("p", {}, element("b", {}, titleOf(kind, found, name)), " ", kind.describe(found));
-  return [line, optionsLine(found.options), warningLines(found), notes(found.notes)];
+  return [line, optionsLine(found.options), warnings(found.warnings ?? []), notes(found.notes)];
 }
 
 // The words are announced when they change. The bar and the clock are not, since they change all the time.
