@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support import graphs, tabular, zones
 from tests.support.server import WAIT
-from tests.support.small_jobs import LARGER_OF_TWO
+from tests.support.small_jobs import LARGER_OF_TWO, finished_job
 
 
 def stored_table(server, columns, rows):
@@ -48,3 +48,13 @@ def test_run_again_says_when_it_would_use_other_labels(page, server):
         page.goto(f"{server.url}/#/?job={job['id']}")
         expect(page.locator(f"#again a[href$='{job['id']}']")).to_be_visible()
         assert ("uses the data set's own" in page.locator("#again").inner_text()) == bool(labels)
+
+
+def test_a_size_in_grey_levels_is_shown_as_it_was_typed(page, server):
+    job = finished_job(server, epsilon=8 / 255, q=0.01)
+    page.goto(f"{server.url}/#/jobs/{job['id']}")
+    expect(page.locator("#view .question")).to_contain_text("8/255")
+    expect(page.locator("#view")).not_to_contain_text("0.03137254")
+    expect(page.locator("#view")).not_to_contain_text("succeeded")
+    page.get_by_role("link", name="Run again").click()
+    expect(page.locator("#certify").get_by_role("textbox", name="Size ε")).to_have_value("8/255")

@@ -4,16 +4,24 @@ import { hasEnded, inputsOf, summaryMethod, toneOf, worstStatus } from "./answer
 import { element, link, small, status } from "./dom.js";
 import { counted, probability, share } from "./numbers.js";
 import { medianRadius } from "./summary.js";
+import { written } from "./typed.js";
 
 const TITLES = { certify: "Certification", train: "Training", bounds: "Linear bounds" };
 const NUMBERS_SHOWN = 3;
+const NOISE_PARTS = {
+  scale: "its own sizes",
+  relative: "a share of the reading",
+  shot: "shot noise",
+  clip: "limits",
+  quantize: "rounding",
+};
 
 const unitOf = (job) => (job.kind === "train" ? "epoch" : "input");
 const toned = (tone, words) => element("span", { className: tone }, words);
 
 function listed(numbers) {
   const all = [numbers].flat();
-  return all.slice(0, NUMBERS_SHOWN).join(", ") + (all.length > NUMBERS_SHOWN ? ", …" : "");
+  return all.slice(0, NUMBERS_SHOWN).map(written).join(", ") + (all.length > NUMBERS_SHOWN ? ", …" : "");
 }
 
 // Its spaces do not break.
@@ -63,16 +71,17 @@ function askedOf({ kind, request, summary }) {
 
 function noiseOf({ distribution, ...fields }) {
   const isGiven = (name) => fields[name] !== null && !(name === "scale" && [0, 1].includes(fields[name]));
-  const given = Object.keys(fields).filter(isGiven);
+  const given = Object.keys(fields).filter(isGiven).map((name) => NOISE_PARTS[name] ?? name);
   return `${distribution} noise${given.length ? ` with ${given.join(", ")}` : ""}`;
 }
 
 export function questionOf(job) {
   const { request, event } = job;
   const isUsualFailure = !request.property && request.target === "any";
+  const methods = listed(request.methods ?? request.method);
   const details = [
     request.method !== "standard" && noiseOf(request.noise),
-    `by ${listed(request.methods ?? request.method)}`,
+    methods !== "best" && `by ${methods}`,
     request.breakdown && `ranking the ${request.breakdown}`,
     event && !isUsualFailure && `fails if ${event.happens}`,
   ];

@@ -44,8 +44,8 @@ function finished(job, { button, signal }, rowsTitle) {
   if (job.overall) return [verdictSection(job, button), section("Mean rates", overallTable(job))];
   return [
     verdictSection(job, button),
-    job.event && weakestSection(job, signal), // The server has no words or pictures for a request that it cannot read.
     rankingSections(job),
+    job.event && weakestSection(job, signal), // The server has no words or pictures for a request that it cannot read.
     section("All the inputs", summaryTable(job)),
     job.results.length > 0 && section(null, disclosure(rowsTitle, rowsTable(job))),
   ];

@@ -3,6 +3,7 @@
 import { inputOf, inputsOf, isAboutRates, summaryMethod } from "./answers.js";
 import { small, status, tableOf } from "./dom.js";
 import { probability, share, size } from "./numbers.js";
+import { written } from "./typed.js";
 
 function estimate({ median_estimate: median, at_ceiling: atCeiling }) {
   return median !== null && `${atCeiling ? "at least " : ""}about ${median.toPrecision(3)}`;
@@ -14,7 +15,7 @@ export const medianRadius = (entry) => estimate(entry) || size(entry.median_radi
 function rates(entry) {
   const worst = entry.weakest;
   return {
-    ε: entry.epsilon,
+    ε: written(entry.epsilon),
     "Median observed": probability(entry.median_rate),
     "Median bound": estimate(entry) || probability(entry.counts.certified ? (entry.q ?? entry.median_q) : null),
     "Worst input": worst ? inputOf(worst) : "–",
@@ -27,10 +28,11 @@ function rates(entry) {
 function shares(entry) {
   const rest = Object.entries(entry.counts).filter(([name, count]) => count && name !== "certified");
   const others = rest.map(([name, count], at) => [at > 0 && ", ", `${count} `, status(name)]);
+  const isRadius = entry.question === "radius";
   return {
     Q: probability(entry.q),
-    ...(entry.question === "radius" ? { "Median ε": medianRadius(entry) } : { ε: entry.epsilon }),
-    Certified: `${share(entry.certified_share)} (${entry.counts.certified})`,
+    ...(isRadius ? { "Median ε": medianRadius(entry) } : { ε: written(entry.epsilon) }),
+    [isRadius ? "Certified at some ε" : "Certified"]: `${share(entry.certified_share)} (${entry.counts.certified})`,
     "The rest": others.length > 0 ? others : "–",
   };
 }
