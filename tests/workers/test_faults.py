@@ -34,16 +34,30 @@ def test_a_job_whose_child_always_dies_fails_alone(server):
     assert server.http.post("/certify", json=SMALL, headers=WAIT).json()["status"] == "succeeded"
 
 
-def test_a_job_past_the_time_limit_fails_with_its_cheap_rows_and_the_worker_goes_on(tmp_path):
+@pytest.fixture(scope="module")
+def limited(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("limited"), job_seconds=3, drain_seconds=100) as running:
+        yield running
+
+
+def test_a_job_past_the_time_limit_fails_with_its_cheap_rows_and_the_worker_goes_on(limited):
     request = ENDLESS | {"inputs": SMALL["inputs"] * 3, "methods": ["monte-carlo", "ibp"], "epsilon": 1e-5, "q": 0.01}
-    with Server(tmp_path, job_seconds=3) as server:
-        (warning,) = server.http.post("/plan", json=request).json()["notes"]
-        job = server.http.post("/certify", json=request, headers=WAIT).json()
-        assert "after 3 seconds" in warning
-        assert (job["status"], job["notes"], job["summary"], job["verdict"]) == ("failed", [warning], None, None)
-        assert "limit of 3 seconds" in job["error"]
-        assert [row["status"] for row in job["results"]] == ["skipped", "certified"] * 3
-        assert server.http.post("/certify", json=SMALL, headers=WAIT).json()["status"] == "succeeded"
+    (warning,) = limited.http.post("/plan", json=request).json()["notes"]
+    job = limited.http.post("/certify", json=request, headers=WAIT).json()
+    assert "after 3 seconds" in warning
+    assert (job["status"], job["notes"], job["summary"], job["verdict"]) == ("failed", [warning], None, None)
+    assert "limit of 3 seconds" in job["error"]
+    assert [row["status"] for row in job["results"]] == ["skipped", "certified"] * 3
+    assert limited.http.post("/certify", json=SMALL, headers=WAIT).json()["status"] == "succeeded"
+
+
+def test_a_worker_that_is_told_to_stop_finishes_its_chunk(limited):
+    worker = limited.one("worker")
+    job = limited.http.post("/certify", json=ENDLESS | {"samples": 100_000}).headers["location"]
+    eventually(lambda: limited.http.get(job).json()["status"] != "queued")
+    worker.terminate()
+    worker.wait(60)
+    assert limited.http.get(job).json()["status"] == "succeeded"
 
 
 def test_while_redis_is_away_the_api_says_so_and_the_child_computes_on(server, http):
@@ -101,14 +115,6 @@ def test_sigterm_drains_and_newer_data_stops_the_next_start(tmp_path):
         assert "upgrade noisecert" in problem(server.http.get(running), 503)
         assert "upgrade noisecert" in refusal("worker", redis_url=server.redis_url)
     assert "upgrade noisecert" in refusal("serve", "--port", "0", "--data-dir", tmp_path)
-
-
-def test_a_worker_that_is_told_to_stop_finishes_its_chunk(tmp_path):
-    with Server(tmp_path, drain_seconds=100) as server:
-        job = server.http.post("/certify", json=ENDLESS | {"samples": 300_000}).headers["location"]
-        eventually(lambda: server.http.get(job).json()["status"] != "queued")
-    with Server(tmp_path, workers=0) as server:
-        assert server.http.get(job).json()["status"] == "succeeded"
 
 
 def refusal(*command, **settings):

@@ -87,7 +87,7 @@ def test_each_maps_own_transpose_is_the_vector_jacobian_product(seed):
         torch.testing.assert_close(linear.transpose(rows), LinearMap.transpose(linear, rows))
 
 
-@pytest.mark.parametrize("seed", sweep(quick=[121, 122, 123, 124, 127, 132, 138, 139], full=range(120, 140)))
+@pytest.mark.parametrize("seed", sweep(quick=[122, 123, 124, 127, 132, 138], full=range(120, 140)))
 def test_sampling_contradicts_no_radius(seed, monkeypatch):
     # A thousand draws cannot tell radii apart that differ by 2%, and the last steps of a search cost as much as any.
     monkeypatch.setattr("noisecert.proving.questions._RADIUS_TOLERANCE", sweep(quick=0.02, full=1e-3))

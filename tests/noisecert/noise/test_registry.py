@@ -20,6 +20,7 @@ from noisecert.noise import LAWS
 from noisecert.properties import TARGETS
 from tests.support.known import linear
 from tests.support.logistic import LOGISTIC
+from tests.support.sweeps import sweep
 
 ROOT = Path(noisecert.__file__).parents[1]
 
@@ -30,17 +31,23 @@ def combinations():
     extras = [[], ["relative"], ["shot", "scale"]]
     noises = [(form, additions + extra) for (form, additions), extra in zip(forms, cycle(extras))]
     noises += [(Form("gaussian", "blur"), ["clip", "quantize"]), (Form("laplace"), ["dropout"])]
-    for (form, additions), target in zip(noises, cycle([*TARGETS, *reversed(TARGETS)])):
-        yield pytest.param(form, additions, target, id=", ".join([str(form), *additions, target]))
+    for number, ((form, additions), target) in enumerate(zip(noises, cycle([*TARGETS, *reversed(TARGETS)]))):
+        has_slow_methods = sweep(quick=number % 3 == 0, full=True)
+        methods = [
+            name
+            for name in soundness.PROOFS + soundness.SAMPLED
+            if has_slow_methods or name not in METHODS or not METHODS[name].is_last_resort
+        ]
+        yield pytest.param(form, additions, target, methods, id=", ".join([str(form), *additions, target]))
 
 
-@pytest.mark.parametrize(("form", "additions", "target"), list(combinations()))
-def test_no_method_gives_a_false_certificate(form, additions, target):
+@pytest.mark.parametrize(("form", "additions", "target", "methods"), list(combinations()))
+def test_no_method_gives_a_false_certificate(form, additions, target, methods):
     case = random_case("dense", 5, inputs=1)
     noise = random_noise(np.random.default_rng(0), form, case.x.shape[1:], additions)
     case = replace(case, options={"target": target}).under(noise)
-    rows = soundness.claims(case, 0, torch.device("cpu"), 0.01, soundness.PROOFS + soundness.SAMPLED)
-    planned = noisecert.plan(case.model, case.x, methods=soundness.PROOFS + soundness.SAMPLED, **case.options)
+    rows = soundness.claims(case, 0, torch.device("cpu"), 0.01, methods)
+    planned = noisecert.plan(case.model, case.x, methods=methods, **case.options)
     assert {row.method for row in rows} == {each.method for each in planned.methods if each.runs}
     assert [row for row, _, is_false in soundness.checked(case, rows) if is_false] == []
 

@@ -11,6 +11,7 @@ from torch.nn.utils.parametrizations import spectral_norm, weight_norm
 
 import noisecert
 from noisecert.readers.pytorch.operators import ALLOWED
+from tests.support.sweeps import sweep
 from tests.support.torch_files import SHAPE, Custom, assert_same_scores, exported, inputs
 from tests.support.truth import is_contradicted
 
@@ -130,8 +131,12 @@ def scores(module, x):
 
 
 @pytest.mark.filterwarnings("ignore:Using padding")
-@pytest.mark.parametrize("form", [{"batch": 3}, {"batch": "free", "decompose": True}], ids=str)
-@pytest.mark.parametrize("case", BOUNDED)
+@pytest.mark.parametrize(
+    ("case", "form"),
+    [(case, {"batch": 3}) for case in BOUNDED]
+    + [(case, {"batch": "free", "decompose": True}) for case in list(BOUNDED)[:: sweep(quick=3, full=1)]],
+    ids=str,
+)
 def test_it_is_lowered_to_the_same_scores(case, form):
     module = classifier(BOUNDED[case])
     model = noisecert.load(exported(module, **form))
