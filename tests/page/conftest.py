@@ -6,13 +6,24 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.files import program
 
+PHONE = {"width": 360, "height": 800}
+DESK = {"width": 1100, "height": 800}
+# Chromium would render the pop-ups of its own address bar for each test, which doubles the cost of a window.
+_COSTLY = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,SpareRendererForSitePerProcess"
+# Our switch replaces Playwright's, so it repeats the features that call out or would disturb a test.
+_UNWANTED = (
+    "AimEnabled,DestroyProfileOnBrowserClose,HttpsUpgrades,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,"
+    "OptimizationHints,PaintHolding,PreconnectToSearch"
+)
+_SWITCHES = ["--disable-gpu", "--disable-quic", f"--disable-features={_COSTLY},{_UNWANTED}"]
 
-@pytest.fixture(scope="module")
+
+@pytest.fixture(scope="package")
 def browser():
     path = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         expect.set_options(timeout=40_000)
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        yield playwright.chromium.launch(executable_path=path, args=_SWITCHES)
 
 
 @pytest.fixture
@@ -21,7 +32,7 @@ def page(browser):
 
     A browser logs each request that fails, so a test that provokes one says so with `page.allow("404")`.
     """
-    with browser.new_context(viewport={"width": 1100, "height": 800}) as context:
+    with browser.new_context(viewport=PHONE) as context:
         page = context.new_page()
         page.complaints = complaints = []
         allowed = []
@@ -42,13 +53,24 @@ def _is_failed_request(complaint, causes):
 
 @pytest.fixture
 def look():
-    """Checks that a state fits a phone. With NOISECERT_TEST_SCREENSHOTS, it leaves pictures in that folder."""
+    """Checks that a state fits its window and a phone. NOISECERT_TEST_SCREENSHOTS names a folder for pictures of it."""
+    folder = os.environ.get("NOISECERT_TEST_SCREENSHOTS")
 
     def look(page, state):
-        for name, width in (("narrow", 360), ("wide", 1100)):
-            page.set_viewport_size({"width": width, "height": 800})
-            if folder := os.environ.get("NOISECERT_TEST_SCREENSHOTS"):
-                page.screenshot(path=Path(folder, f"{state}-{name}.png"), full_page=True)
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
+        own = page.viewport_size
+        if folder:
+            _photograph(page, folder, state)
+        for size in [own] if own == PHONE else [PHONE, own]:
+            if page.viewport_size != size:
+                page.set_viewport_size(size)
+            assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
 
     return look
+
+
+def _photograph(page, folder, state):
+    for name, size, scheme in (("dark", DESK, "dark"), ("wide", DESK, "light"), ("narrow", PHONE, "light")):
+        page.set_viewport_size(size)
+        page.emulate_media(color_scheme=scheme)
+        page.evaluate("scrollTo(0, 0)")  # Otherwise what sticks to the window is drawn halfway down.
+        page.screenshot(path=Path(folder, f"{state}-{name}.png"), full_page=True)

@@ -52,13 +52,15 @@ def test_a_result_has_the_users_names_its_warnings_and_a_ceiling_that_can_be_rai
     with page.expect_popup() as popup:
         page.get_by_role("button", name="Open the report").click()
     expect(popup.value.locator(".warning")).to_contain_text("pixel_1")
+    expect(popup.value.locator("body")).to_contain_text("Share certified against ε")
+    expect(popup.value.locator("body")).not_to_contain_text("against Q")
     look(popup.value, "named-report")
 
 
 def test_best_is_the_default_and_its_options_reach_the_request(page, server, look):
     page.goto(server.url)
     page.get_by_role("button", name="Use the example").click()
-    page.get_by_label("How many inputs").fill("2")
+    page.get_by_label("How many inputs").fill("1")
     page.get_by_text("What counts as a failure").click()
     page.get_by_label("An input fails when").select_option("runner-up")
     page.get_by_text("Methods", exact=True).click()
@@ -67,7 +69,7 @@ def test_best_is_the_default_and_its_options_reach_the_request(page, server, loo
     expect(page.locator("#certify .python")).to_contain_text('methods=["best"], proofs_only=True, max_seconds=30,')
     look(page, "options")
     page.get_by_role("button", name="Certify", exact=True).click()
-    expect(page.locator("#view tbody tr").first).to_contain_text("best (2 proved)")
+    expect(page.locator("#view tbody tr").first).to_contain_text("best (1 proved)")
     expect(page.locator("#view tbody tr").last).to_contain_text("best via sharp (proof)")
     expect(page.locator("#view section").last).to_contain_text("at most Q. Other classes are NOT ruled out.")
 
@@ -79,7 +81,7 @@ def test_each_row_of_best_shows_its_own_grounds(page, server, look):
     expect(page.locator("#view tbody tr").nth(2)).to_contain_text("best via monte-carlo (sampled)refuted")
     look(page, "best")
     show(page, server, methods="best", max_seconds=1e-9)
-    expect(page.locator(".finding")).to_contain_text("max_seconds")
+    expect(page.locator(".finding.undecided")).to_contain_text("max_seconds")
     expect(page.locator("#view tbody tr").last).to_contain_text("bestskipped")
     look(page, "no-time")
 
@@ -109,7 +111,7 @@ def test_a_data_set_shows_its_mean_rates(page, server, look):
     assert "Accuracy against noise" in server.http.get(f"/jobs/{job['id']}/report").text
     assert len(server.http.get(f"/jobs/{job['id']}/results?format=csv").text.splitlines()) == 5
     page.get_by_role("link", name="Jobs").click()
-    expect(page.locator(f"tr:has([href$='{job['id']}']) .unsafe")).to_have_text("mean rate refuted")
+    expect(page.locator(f"tr:has([href$='{job['id']}']) td:has(.unsafe)")).to_have_text("mean rate refuted sampled")
 
 
 def test_a_breakdown_is_ranked_apart_from_the_rows_of_the_whole_noise(page, server, look):

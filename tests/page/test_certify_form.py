@@ -8,9 +8,9 @@ import numpy as np
 from playwright.sync_api import expect
 
 from tests.support import graphs, input_files, tabular
-from tests.support.server import WAIT
+from tests.support.server import WAIT, eventually
+from tests.support.small_jobs import LARGER_OF_TWO
 
-PAIR = graphs.dense([(np.eye(2), np.zeros(2))])
 WEATHER = tabular.table(tabular.COLUMNS, tabular.readings(3))
 ERRORS = tabular.table(tabular.COLUMNS, np.random.default_rng(0).normal(size=(200, 3)).round(2))
 BOX = b"""(declare-const X_0 Real) (declare-const X_1 Real) (declare-const Y_0 Real) (declare-const Y_1 Real)
@@ -101,15 +101,16 @@ def test_numbers_are_read_as_typed_or_refused_where_they_could_mean_two_things(p
 def test_an_error_stands_at_its_field_until_it_is_mended_and_enter_starts_nothing(page, server, look):
     jobs = []
     page.on("request", lambda sent: sent.url.endswith("/certify") and jobs.append(sent))
-    start(page, server, PAIR, "x.npy", input_files.npy(np.eye(2)))
+    start(page, server, LARGER_OF_TWO, "x.npy", input_files.npy(np.eye(2)))
     for wrong in ("0", "2"):
         enter(page, "probability Q", wrong)
         expect(error_at(page, "q")).to_contain_text("Q must be above 0")
     page.get_by_role("button", name="Certify", exact=True).click()
     expect(box(page, "probability Q")).to_be_focused()
     expect(box(page, "probability Q")).to_have_attribute("aria-invalid", "true")
+    expect(box(page, "probability Q")).to_have_attribute("inputmode", "text")  # A keypad would lack % and the comma.
     look(page, "wrong-q")
-    for text, meant in (("2%", 0.02), ("0,01", 0.01)):
+    for text, meant in (("1%", 0.01), ("0,02", 0.02)):
         enter(page, "probability Q", text)
         assert request_of(page)["q"] == [meant]
         expect(error_at(page, "q")).to_be_empty()
@@ -145,6 +146,7 @@ def test_the_estimate_warns_of_limits_in_other_units_and_says_what_would_be_skip
     typed = {"Shot noise": "1/400", "Rounding step": "1/255", "drops out": "0.2%", "takes its place": "0, 1"}
     for label, text in (typed | {"Blur": "1", "Shape of the image": "8x8"}).items():
         box(page, label).fill(text)
+    box(page, "Shape of the image").blur()
     page.get_by_label("Answer by").select_option("sharp")
     assert request_of(page)["noise"] == {
         "distribution": "gaussian",
@@ -168,11 +170,12 @@ def test_a_table_gets_sizes_by_column_a_matrix_recorded_errors_and_a_breakdown(p
     unfold(page, "Sizes by feature or by reading", "Errors that go together", "The weakest feature or channel")
     page.get_by_role("button", name="Give one for each column").first.click()
     box(page, "temp").fill("1,5")
-    box(page, "pressure").fill("2.5")
+    enter(page, "pressure", "2.5")
     expect(error_at(page, "noise.scale")).to_contain_text("could be one number or several")
     box(page, "temp").fill("0.5")
     box(page, "A share of the reading").fill("1%")
     box(page, "Correlation").fill("1 0.5 0\n0.5 1 0\n0 0 1")
+    box(page, "Correlation").blur()
     page.get_by_label("Rank by weakness").select_option("features")
     asked = request_of(page)
     assert (asked["breakdown"], asked["noise"].pop("df") > 0) == ("features", True)
@@ -220,13 +223,14 @@ def test_each_model_starts_on_a_property_that_suits_it(page, server, look):
     assert request_of(page)["property"] == {"kind": "classes", "allowed": ["worn"]}
     look(page, "classes")
     failure.select_option("top-k")
-    box(page, re.compile("^k$")).fill("2")
+    enter(page, re.compile("^k$"), "2")
     expect(error_at(page, "property.k")).to_contain_text("must be below 2")
     expect(failure.locator("option[value=linear]")).to_have_count(0)  # This model gives a label, and no numbers.
 
-    start(page, server, PAIR, "signs.csv", signs)
+    start(page, server, LARGER_OF_TWO, "signs.csv", signs)
     failure.select_option("linear")
     box(page, "Unsafe outputs").fill("y0 >= 0.9\ny0 <= y1 and y1 <= 0.6")
+    box(page, "Unsafe outputs").blur()
     assert request_of(page)["property"]["unsafe"] == [
         [{"weights": [-1, 0], "at_most": -0.9}],
         [{"weights": [1, -1], "at_most": 0}, {"weights": [0, 1], "at_most": 0.6}],
@@ -240,7 +244,7 @@ def test_each_model_starts_on_a_property_that_suits_it(page, server, look):
 
 
 def test_a_vnnlib_file_brings_its_own_question_and_can_be_run_again(page, server, look):
-    start(page, server, PAIR, "box.vnnlib", BOX)
+    start(page, server, LARGER_OF_TWO, "box.vnnlib", BOX)
     expect(page.get_by_text("The VNN-LIB file says which outputs are unsafe")).to_be_visible()
     asked = request_of(page)
     look(page, "vnnlib")
@@ -287,7 +291,7 @@ def test_run_again_keeps_the_question_when_the_files_are_gone(page, server, look
     asked |= {"model": server.upload(content), "epsilon": 0.25, "methods": "ibp"}
     first = server.http.post("/certify", json=asked, headers=WAIT).raise_for_status().json()
     server.http.delete(f"/models/{asked['model']}").raise_for_status()
-    start(page, server, PAIR, "other.npy", input_files.npy(np.eye(2)))
+    start(page, server, LARGER_OF_TWO, "other.npy", input_files.npy(np.eye(2)))
     request_of(page)
     page.goto(f"{server.url}/#/?job={first['id']}")
     expect(page.locator("#model")).to_contain_text("model (old.onnx) is no longer stored")
@@ -300,3 +304,19 @@ def test_run_again_keeps_the_question_when_the_files_are_gone(page, server, look
     page.goto(f"{server.url}/#/?job=unknown")
     expect(page.locator("#again")).to_contain_text("could not be filled in")
     page.allow("404")
+
+
+def test_certify_waits_for_a_model_that_is_replaced_while_the_inputs_are_read(page, server):
+    held = {}
+    page.goto(f"{server.url}/#/?model={server.upload(graphs.mlp())}")
+    expect(page.locator("#model .found")).to_contain_text("takes inputs")
+    page.route(re.compile("/(models|datasets)$"), lambda route: held.update({route.request.url: route}))
+    choose(page, "inputs", "x.npy", input_files.npy(np.eye(2)))
+    page.get_by_role("button", name="Certify", exact=True).click()
+    choose(page, "model", "second thoughts.onnx", LARGER_OF_TWO)
+    eventually(lambda: page.evaluate("0") or len(held) == 2, 40)  # Routes are handled only during a call.
+    held[f"{server.url}/datasets"].continue_()
+    expect(page.locator("#inputs .found")).to_contain_text("has 2 inputs")
+    with page.expect_request("**/certify") as sent:
+        held[f"{server.url}/models"].continue_()
+    assert sent.value.post_data_json["model_name"] == "second thoughts.onnx"

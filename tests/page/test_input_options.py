@@ -99,6 +99,7 @@ def test_a_dropped_folder_keeps_its_classes(page, zone, tmp_path):
     for name in ("cat", "dog"):
         (tmp_path / "pets" / name).mkdir(parents=True)
         (tmp_path / "pets" / name / "1.png").write_bytes(image(PIXELS))
+    zone.scroll_into_view_if_needed()
     box = zone.bounding_box()
     data = {"items": [], "files": [str(tmp_path / "pets")], "dragOperationsMask": 1}
     browser = page.context.new_cdp_session(page)

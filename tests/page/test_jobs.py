@@ -28,7 +28,6 @@ def test_the_verdict_comes_first_and_then_the_weakest_of_the_whole_job(page, ser
     assert 0 < abs(float(noisy) - 1.001) < 0.501
     page.get_by_text("Each input", exact=True).click()
     look(page, "weakest-values")
-    page.set_viewport_size({"width": 360, "height": 800})
     assert page.evaluate(SMALLEST_TEXT) >= 14
     assert page.locator("#view .wide").last.evaluate("table => table.scrollWidth <= table.clientWidth")
 

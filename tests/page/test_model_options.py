@@ -100,7 +100,9 @@ def test_a_model_that_waits_says_for_what_and_for_how_long(page, server, look):
     page.clock.set_system_time(page.evaluate("Date.now()") / 1000 + 120)
     says(zone, "No worker is running")
     workers.append({"busy": True})
+    page.clock.fast_forward(1000)
     says(zone, "Your running job has about 5 minutes left. The model has waited 2 minutes.")
     look(page, "waiting-model")
     unread["status"] = "ready"
+    page.clock.fast_forward(1000)
     says(zone, "late.onnx takes inputs of 4 values")

@@ -3,13 +3,15 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import onnx
 from playwright.sync_api import expect
 
 from benchmarks.served import COMMAND
 from tests.support import graphs, input_files
-from tests.support.files import DIGITS, DIGITS_INPUTS, program
+from tests.support.files import DIGITS, program
 from tests.support.training import blobs
+from tests.support.zones import press
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -19,19 +21,18 @@ def choose(page, zone, name, content):
     page.locator(f"#{zone} [type=file]").set_input_files(file)
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
 def timeless(rows):
     return [row | {"seconds": 0} for row in rows]
 
 
-def test_from_upload_to_report_with_the_rows_of_curl_the_client_and_the_cli(page, server, look):
+def test_from_upload_to_report_with_the_rows_of_curl_the_client_and_the_cli(page, server, digits, tmp_path, look):
+    inputs = tmp_path / "digits.npz"
+    np.savez(inputs, x=digits[0][:4], y=[*digits[1][:3], (digits[1][3] + 1) % 10])  # The last is misclassified.
+    page.set_viewport_size({"width": 1100, "height": 800})
     page.goto(server.url)
     look(page, "empty")
     choose(page, "model", "digits.onnx", DIGITS.read_bytes())
-    choose(page, "inputs", "digits.npz", DIGITS_INPUTS.read_bytes())
+    choose(page, "inputs", "digits.npz", inputs.read_bytes())
     expect(page.locator("#model")).to_contain_text("10 classes")
     page.get_by_label("probability Q").fill("0.05, 0.01")
     page.get_by_label("for the preview only").fill("0.3")
@@ -40,14 +41,14 @@ def test_from_upload_to_report_with_the_rows_of_curl_the_client_and_the_cli(page
     look(page, "filled")
     curl, python = (page.locator(f"#certify .{name}").text_content() for name in ("curl", "python"))
     press(page, "Certify")
-    expect(page.locator(".finding")).to_contain_text("Half of the 19 certified inputs")
+    expect(page.locator(".finding")).to_contain_text("Half of the 3 certified inputs")
     look(page, "succeeded")
 
     address = page.url
     rows = server.http.get(f"/jobs/{address.rpartition('/')[2]}").json()["results"]
     expect(page.locator("#view section").last.locator("tbody tr").first).to_contain_text(str(rows[0]["epsilon"])[:5])
     program("curl")
-    cli = [*COMMAND, "certify", DIGITS, DIGITS_INPUTS, "--q", "0.05,0.01", "--method", "best", "--json"]
+    cli = [*COMMAND, "certify", DIGITS, inputs, "--q", "0.05,0.01", "--method", "best", "--json"]
     cli += ["--server", server.url]
     script = python.replace("report.finding", "report.model_dump_json()")
     for command in (["sh", "-c", curl], [sys.executable, "-c", script], cli, cli[:-2]):
@@ -55,11 +56,12 @@ def test_from_upload_to_report_with_the_rows_of_curl_the_client_and_the_cli(page
 
     with page.expect_download() as download:
         press(page, "Download CSV")
-    assert len(download.value.path().read_text().splitlines()) == 41
+    assert len(download.value.path().read_text().splitlines()) == 9
     with page.expect_popup() as popup:
         press(page, "Open the report")
     expect(popup.value.locator(".finding")).to_have_text(page.locator(".finding").text_content())
     expect(popup.value.get_by_text("A failing sample")).to_be_visible()
+    expect(popup.value.locator("body")).to_contain_text("Radius against Q")
     look(popup.value, "report")
 
     page.get_by_role("link", name="Jobs").click()

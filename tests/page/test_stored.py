@@ -25,18 +25,25 @@ def test_what_is_stored_is_picked_with_its_options_and_removed(page, server, loo
     assert uploads == [[], []]
     page.wait_for_url("**/jobs/*")
 
+    page.get_by_role("link", name="Train", exact=True).click()
+    expect(page).to_have_title("Train · noisecert")
+    page.locator("#examples .picker").select_option(data)
+    says(page.locator("#examples"), "Options: divided by 4.")
+
     page.get_by_role("link", name="Stored").click()
+    expect(page).to_have_title("Stored models and data sets · noisecert")
     use = server.http.get("/storage").json()
     expect(page.locator("#storage")).to_contain_text(f"{use['datasets']} data set")
     for name, path in (("kept.onnx", f"/models/{model}"), ("<b>kept</b>.npy", f"/datasets/{data}")):
         entry = page.locator("ul.stored > li", has_text=name).first
         press(entry, "Remove")
-        look(page, "stored")
+        look(page, f"stored-{path.split('/')[1]}")
         press(entry, "Yes, remove")
         expect(page.locator(f"#stored a[href$='{path.rpartition('/')[2]}']")).to_have_count(0)
         expect(page.locator("#stored h2:focus")).to_be_visible()
         assert server.http.get(path).status_code == 404
     page.get_by_role("link", name="Certify", exact=True).click()
+    expect(page).to_have_title("Certify · noisecert")
     expect(page.locator("#model .found")).to_be_empty()
     expect(page.locator(f"#inputs option[value='{data}']")).to_have_count(0)
 

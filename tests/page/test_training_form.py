@@ -62,6 +62,9 @@ def test_a_run_from_the_api_comes_back_with_all_its_fields_and_its_part_of_the_d
     page.goto(f"{server.url}/#/train?job={first['id']}")
     expect(page.locator("#accuracy-basis")).to_contain_text("only 12 inputs")
     expect(page.get_by_label("Limit on the gradient")).to_be_visible()
+    title = page.locator("summary", has_text="The noise, and where")
+    title.click()
+    expect(title).to_contain_text("(3 settings given)", use_inner_text=True)
     with page.expect_response("**/train") as answer:
         press(page, "Train")
     assert answer.value.json()["request"] == first["request"]
