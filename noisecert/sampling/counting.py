@@ -51,7 +51,7 @@ def count_failures(
         return [found.get(trial) for trial in ordered]
 
     # Another device's sampler may cut the stream into draws differently. Its slices would share numbers with these.
-    label = ordered, stream.seed, stream.phase, sampler.draw_map.width, type(sampler.draw_map.law).__name__
+    label = ordered, stream.seed, stream.phase, sampler.draw_map.width, sampler.draw_map.law.name
     every_draw = range(max((trial.samples for trial in ordered), default=0))
     with (
         progress.part(CHECKING_SHARE, 1),

@@ -94,7 +94,7 @@ def test_a_lost_helper_of_a_deleted_job_leaves_no_slices(store):
     helper = task("", "deleted", "help")
     store.slices.claim(helper, "s", 0, 9)
     retry_or_fail(store, helper, "killed")
-    assert not store.redis.keys("*deleted*")
+    assert not store.redis.keys("*:slices:deleted:*")
 
 
 def test_invitations_that_nobody_took_are_withdrawn(keyed, monkeypatch):

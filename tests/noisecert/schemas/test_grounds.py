@@ -8,6 +8,7 @@ import pytest
 
 import noisecert
 from noisecert import CertifyOptions, Report, Row
+from noisecert.presenting import plots
 from noisecert.presenting.evidence import Evidence
 from noisecert.presenting.report import render
 from noisecert.presenting.spreadsheet import as_csv
@@ -83,8 +84,9 @@ def test_a_mixed_verdict_is_mixed_in_every_display(page_of):
     assert "counted 1 input that is certified by sampling" in judge(report, 1).remarks[0]
     text = page_of(report)
     assert "(proved)" not in text
-    for words in ("(proved or sampled)", "A sampled result holds at confidence", "not been peer reviewed"):
+    for words in (MIXED, "A sampled result holds at confidence", "not been peer reviewed"):
         assert words in text
+    assert plots._kind(report.summary) == "proved or sampled"
     header, *lines = "".join(as_csv(Row, report.results, {})).split()
     assert header.endswith(",reason,name,observed_rate,via,noise")
     assert [line.split(",")[-2] for line in lines] == ["sharp", "monte-carlo"]

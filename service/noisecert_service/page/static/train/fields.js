@@ -53,10 +53,10 @@ export const network = byName(
 export const noise = byName(
   valuesField({ name: "noise.scale", label: "Multiply ε by", hint: "One for each channel or feature." }),
   listField({ name: "noise.clip", label: "Cut noisy values to", hint: "The lowest and the highest.", count: 2 }),
-  numberField({ name: "test_epsilon", label: "Measure certified accuracy at ε", placeholder: "¾ of the noise above" }),
+  numberField({ name: "test_epsilon", label: "Measure bounded accuracy at ε", placeholder: "¾ of the noise above" }),
   numberField({
     name: "test_q",
-    label: "Measure certified accuracy at Q",
+    label: "Measure bounded accuracy at Q",
     placeholder: usual("test_q"),
     percent: true,
     check: isProbability,
