@@ -1,4 +1,4 @@
-"""The list of subcommands, and the exit codes."""
+"""The list of subcommands, and the entry point."""
 
 import atexit
 import gc

@@ -1,1 +1,1 @@
-"""Workers. Each is an RQ process without torch, and one child process that loads models and computes."""
+"""Workers. Each is an RQ process without torch, with a few child processes that load models and compute."""

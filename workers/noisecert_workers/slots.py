@@ -43,7 +43,6 @@ class Slot:
 class Slots:
     def __init__(self, settings: Settings, store: Store, drain: Drain) -> None:
         """Starts the first child, and raises if it cannot use its device. The others start when they are needed."""
-        self._settings = settings
         self._store = store
         self._drain = drain
         self._slots = [Slot(Child(settings, is_spare=number > 0)) for number in range(settings.worker_processes)]

@@ -1,1 +1,1 @@
-"""One file for each subcommand."""
+"""The subcommands, and the flags that they share."""

@@ -45,7 +45,7 @@ def train(
     validation: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="The inputs that accuracies are measured on.")
     ] = None,
-    count: Annotated[int | None, typer.Option(min=1, help="Take only the first inputs.")] = None,
+    count: flags.Count = None,
     *,
     reading: dict[str, Any],
     device: flags.Device = None,

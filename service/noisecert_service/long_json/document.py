@@ -88,8 +88,8 @@ class Document(Generic[_Schema]):
 
     def _pack(self, most_words: int) -> None:
         for name, pack in _PACKERS.items():
-            if isinstance(value := self._fields.get(name), Long) and value.is_list and value.weight > bulk.LIGHT:
-                self._packed[name] = pack(value, most_words)
+            if options.is_heavy(self._fields.get(name)):
+                self._packed[name] = pack(self._fields[name], most_words)
                 self._fields[name] = []
         noise = self._fields.get("noise")
         if isinstance(noise, dict) and isinstance(given := noise.get("residuals"), Long) and given.weight > bulk.LIGHT:
