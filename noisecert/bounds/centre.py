@@ -73,6 +73,11 @@ class Centre:
         """Whether every clause is one linear inequality."""
         return self.lengths is None and isinstance(self.inequalities, LinearInequalities)
 
+    @property
+    def most_lenient(self) -> "Centre":
+        """These inputs with clauses that are true only where the property surely fails."""
+        return self if self.lenient is None else self.lenient
+
     @cached_property
     def doubts(self) -> Tensor:
         """How far each margin of the model as deployed may be from ours."""

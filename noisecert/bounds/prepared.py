@@ -27,6 +27,8 @@ class Prepared:
     """The network in float32."""
     scale: Tensor | None
     """The noise's scale for each feature, in float32. None stands for a scale of 1."""
+    exact_scale: Tensor
+    """The same scale in float64, written out even if it is 1."""
     row_errors: dict[int, Tensor]
     """For the nodes that the input reaches past no nonlinear node. For each unit of a coefficient on one of
     their entries, this bounds the ℓ2 norm of the rounding error in the row that arrives at the input."""
@@ -34,7 +36,6 @@ class Prepared:
     """Bounds what underflow takes from a row's norm."""
     direct_norms: dict[int, Norms] = field(default_factory=dict)
     """A cache of the norms of those nodes' own rows, which depend on neither the input nor epsilon."""
-    exact_scale: Tensor | float = 1.0
     mixing: Mixing | None = None
     """Correlates the noise before it is scaled. Norms are then those of rows on the independent numbers."""
     folded: "Prepared | None" = None

@@ -34,19 +34,19 @@ def bounded_noise(task: Task) -> Finding | None:
         return None
     law = LAWS[task.law.name]
     if law.is_bounded or task.law.aftereffects or not law.tails:  # A law may be bounded without saying so.
-        return _no_proof(task)
+        return no_proof(task)
     reason = f"this method certifies a ball, and {law.words.noise} leaves every ball"
     return Finding("skipped", reason=reason, remedies=("sharp", "monte-carlo"))
 
 
 def tails_given_factor(task: Task) -> Finding | None:
     """The law must bound every linear function's tail once any shared factor is fixed. The prover pays for that."""
-    return None if task.law.given_factor.tails else _no_proof(task)
+    return None if task.law.given_factor.tails else no_proof(task)
 
 
 def likely_box(task: Task) -> Finding | None:
     """The noise must stay within a box, or leave it with a known probability."""
-    return None if task.law.is_bounded or task.law.given_factor.feature_level else _no_proof(task)
+    return None if task.law.is_bounded or task.law.given_factor.feature_level else no_proof(task)
 
 
 def map_from_normal(task: Task) -> Finding | None:
@@ -57,6 +57,7 @@ def map_from_normal(task: Task) -> Finding | None:
     return Finding("skipped", reason=reason, remedies=("monte-carlo",))
 
 
-def _no_proof(task: Task) -> Finding:
+def no_proof(task: Task) -> Finding:
+    """Gives the finding of a method whose proof does not cover this noise."""
     reason = f"this method has no proof for {task.law.words.noise}"
     return Finding("skipped", reason=reason, remedies=("sharp", "monte-carlo"))

@@ -139,7 +139,6 @@ class Batch(_Sampled):
     def _unlowered(self) -> "UnloweredBatch":
         assert self.deployed is not None
         scale = self.prepared.exact_scale
-        assert isinstance(scale, Tensor)
         return UnloweredBatch(self.deployed.tested, self.plan, self.law, self.deployed.scores, scale)
 
     @cached_property

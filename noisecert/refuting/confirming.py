@@ -33,7 +33,7 @@ def refutation(batch: Batch, index: int, region: Region, suspect: Floats) -> Fin
     outputs = reference.clean.outputs
     there = Clean(reference.classifier.scores(x[None]), outputs)
     own = np.array([index])
-    tested = batch.tested if batch.tested.lenient is None else batch.tested.lenient
+    tested = batch.tested.most_lenient
     gaps = -tested.inequalities.margins(exact, index).T
     doubts = reference.classifier.doubts(scores, differences, asked.deciding_scores(there))
     moved = replace(tested.take(own), outputs=exact, all_gaps=gaps).doubting(doubts)

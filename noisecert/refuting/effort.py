@@ -31,7 +31,7 @@ class Effort(NamedTuple):
 
 
 def is_searched(method: str, options: CertifyOptions) -> bool:
-    """Whether the method's unproved rows are searched. A request without a property keeps the rows that it had."""
+    """Whether the method's unproved rows are searched. That takes a property or boxes, and a given epsilon."""
     has_property = options.property is not None or options.noise.boxes is not None
     return method == "crown" and has_property and options.epsilon is not None
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
 
 from noisecert.proving.batch import Batch
 from noisecert.schemas.base import Floats
@@ -28,7 +27,7 @@ class Region:
     def around(cls, batch: Batch, index: int, epsilon: float, norm: Norm) -> Self:
         box = batch.reference.box
         x = batch.tested.x[index].cpu().numpy()
-        radii = epsilon * (batch.prepared.exact_scale * torch.ones_like(batch.tested.x[index])).cpu().numpy()
+        radii = epsilon * batch.prepared.exact_scale.cpu().numpy()
         if box is not None:  # The half-widths were rounded outwards, which suits proofs and not counterexamples.
             radii = np.minimum(radii, epsilon * (box[1] - box[0]) / 2)
         low = np.nextafter(x - _INWARDS * radii, x)

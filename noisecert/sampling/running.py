@@ -1,4 +1,4 @@
-"""Samples a model that has no lowered network, by running it as it is."""
+"""Samples a model by running it as it is, where it has no lowered network or that network is sensitive."""
 
 from collections.abc import Callable
 

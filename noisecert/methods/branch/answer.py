@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-import torch
 
 from noisecert import progress
 from noisecert.methods.branch import TOO_MANY_FEATURES, UNIT, costs, questions, sharp_work
@@ -61,7 +60,7 @@ def _improved(batch: Batch, index: int, task: Task, by_sharp: Finding | None) ->
         return questions.without_time(start)
     if options.asks_about_boxes and (refuted := find_counterexample(single, task, 0)):
         return refuted
-    is_noisy = (batch.prepared.exact_scale * torch.ones_like(batch.tested.x[0]) > 0).cpu().numpy()
+    is_noisy = (batch.prepared.exact_scale > 0).cpu().numpy()
     is_noisy[0] |= not is_noisy.any()  # Without any noise, one direction that moves nothing stands in.
     directions = find_directions(is_noisy, task.plan.fitted_noise(task.model).mixing)
     if directions is None:

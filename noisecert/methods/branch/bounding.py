@@ -25,7 +25,7 @@ class Bounder:
     def __init__(self, network: Network, tested: Centre, meter: costs.Meter) -> None:
         self.network = network
         self.may = side_of(tested, 1)
-        self.must = side_of(tested if tested.lenient is None else tested.lenient, -1)
+        self.must = side_of(tested.most_lenient, -1)
         self.call_seconds = costs.NODE * len(network.nodes) + costs.WEIGHING
         """What a round takes, however few its boxes are."""
         self._meter = meter

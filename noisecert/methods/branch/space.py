@@ -29,7 +29,7 @@ class Space:
         self.batch = batch
         self.survival = batch.law.survival
         self.x = batch.tested.x[0]
-        scale = batch.prepared.exact_scale * torch.ones_like(self.x)
+        scale = batch.prepared.exact_scale
         if batch.reference.box is not None:  # Its scale was rounded up to float32, and failures there are not its own.
             scale = scale.minimum(self.x.new_tensor(covering_half_widths(*batch.reference.box)))
         self.basis = scale[:, None] * self.x.new_tensor(directions.basis)

@@ -18,7 +18,7 @@ class Witness:
         self._space = space
         self._region = Region.around(space.batch, 0, epsilon, "inf")
         tested = space.batch.tested
-        self._tested = tested if tested.lenient is None else tested.lenient
+        self._tested = tested.most_lenient
         self._logic = Logic.of_clauses(self._tested.clause_lengths, tested.x.device)
 
     def look_at(self, points: Tensor) -> None:

@@ -1,7 +1,7 @@
 """`far-tail`: samples the bulk of the noise, and proves its tail by Gaussian isoperimetry. See `docs/far-tail.md`."""
 
 from noisecert.methods.far_tail.effort import NAME, work
-from noisecert.methods.needs import bounded_model, slope_limits
+from noisecert.methods.needs import bounded_model, no_proof, slope_limits
 from noisecert.methods.spec import Method, on_first_use
 from noisecert.proving.finding import Finding
 from noisecert.proving.task import Task
@@ -9,10 +9,7 @@ from noisecert.proving.task import Task
 
 def _stretched_normal(task: Task) -> Finding | None:
     """The noise must be a Lipschitz function of standard normal numbers."""
-    if task.law.from_normal and task.law.normal_stretch:
-        return None
-    reason = f"this method has no proof for {task.law.words.noise}"
-    return Finding("skipped", reason=reason, remedies=("sharp", "monte-carlo"))
+    return None if task.law.from_normal and task.law.normal_stretch else no_proof(task)
 
 
 FAR_TAIL = Method(

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from torch import Tensor
-
 from noisecert import progress
 from noisecert.methods.far_tail.clearing import Problem
 from noisecert.methods.far_tail.drawing import Source
@@ -51,7 +49,6 @@ def problem_of(batch: Batch, index: int, threads: int = 1) -> Problem | None:
     options = batch.plan.options
     prepared = batch.prepared
     scale = prepared.exact_scale
-    assert isinstance(scale, Tensor)
     shared = shared_for(prepared)
     margins = Margins.of(batch, index)
     error = CERTIFICATE_SHARE * (1 - options.confidence)
