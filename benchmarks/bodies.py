@@ -16,7 +16,7 @@ import httpx
 import numpy as np
 import onnx.parser
 
-from benchmarks.served import WORDS, Served
+from benchmarks.served import WORDS, Served, peak_bytes
 
 _OWN, _OTHER = ({"Authorization": f"Bearer {key}"} for key in ("own", "other"))
 _JSON = {"Content-Type": "application/json"}
@@ -78,12 +78,6 @@ def _zeros(shape: tuple[int, ...]) -> tuple[str, bytes]:
     return "x.npy", file.getvalue()
 
 
-def _peak_bytes(pid: int) -> int:
-    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    assert found
-    return 1024 * int(found[1])
-
-
 def _seconds(call: Callable[[], httpx.Response]) -> float:
     began = time.perf_counter()
     call().raise_for_status()
@@ -126,7 +120,7 @@ def _measured(server: Served, case: Case, size: int) -> str:
     if case.shape:
         request["files"]["file"] = _zeros(case.shape)
     pid = _fresh_api(server)
-    before = _peak_bytes(pid)
+    before = peak_bytes(pid)
     began = time.perf_counter()
     answer, (live, other) = _meanwhile(
         [partial(http.post, case.route, **request)] * case.copies,
@@ -134,7 +128,7 @@ def _measured(server: Served, case: Case, size: int) -> str:
         partial(http.post, "/plan", json=_SMALL, headers=_OTHER),
     )
     seconds = time.perf_counter() - began
-    grown = _peak_bytes(pid) - before
+    grown = peak_bytes(pid) - before
     if answer.status_code == 202:
         http.delete(answer.headers["location"], headers=_OWN)
     memory = f"{grown / 1e6:.0f} MB, {grown / len(body):.1f}×"

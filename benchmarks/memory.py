@@ -1,7 +1,6 @@
 """The peak memory of a data set's answer, for sets of several sizes. It runs on Linux only."""
 
 import argparse
-import re
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -15,15 +14,10 @@ from numpy.lib import format as npy
 
 import noisecert
 from benchmarks.common import print_table
-from benchmarks.served import WORDS, Served
+from benchmarks.served import WORDS, Served, peak_bytes
 
 _ASKED: dict[str, Any] = {"scope": "dataset", "epsilon": 0.1, "samples": 1}
 _HEADER = ["inputs", "file", "library", "API", "worker", "blobs", "upload", "acceptance", "job"]
-
-
-def peak_megabytes(pid: int | str = "self") -> float:
-    (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(kilobytes) * 1024 / 1e6
 
 
 def write_images(path: Path, count: int, shape: tuple[int, ...]) -> None:
@@ -37,7 +31,7 @@ def write_images(path: Path, count: int, shape: tuple[int, ...]) -> None:
 
 def in_the_library(model: Path, images: Path) -> tuple[noisecert.Report, float]:
     inputs = noisecert.load_inputs(images, divide_by=255)
-    return noisecert.certify(model, inputs, device="cpu", **_ASKED), peak_megabytes()
+    return noisecert.certify(model, inputs, device="cpu", **_ASKED), peak_bytes() / 1e6
 
 
 def measure(model: Path, shape: tuple[int, ...], count: int) -> list[str]:
@@ -58,7 +52,7 @@ def measure(model: Path, shape: tuple[int, ...], count: int) -> list[str]:
             report = client.report(job)
             moments.append(time.monotonic())
             peaks = {
-                kind: sum(peak_megabytes(each.pid) for each in server.processes(WORDS[kind]))
+                kind: sum(peak_bytes(each.pid) / 1e6 for each in server.processes(WORDS[kind]))
                 for kind in ("API", "worker", "child")
             }
         if (report.overall, report.provenance) != (expected.overall, expected.provenance):

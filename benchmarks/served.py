@@ -21,6 +21,12 @@ def environment(**settings: object) -> dict[str, str]:
     return clean | {f"NOISECERT_{name.upper()}": str(value) for name, value in settings.items()}
 
 
+def peak_bytes(pid: int | str = "self") -> int:
+    """Gives the most memory that a process has held. It needs Linux."""
+    (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return 1024 * int(kilobytes)
+
+
 class Served:
     def __init__(
         self, folder: Path, workers: int = 1, *, port: int = 0, log: IO[str] | None = None, **settings: object

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import re
 import subprocess
 import time
 from collections.abc import Iterator
@@ -119,7 +118,7 @@ def races(cases: list[Case], rounds: int) -> Iterator[list[str]]:
 
 def over_http(case: Case, photo: Path) -> None:
     """curl sends the files to a new server, and asks for a verdict by the default methods."""
-    from benchmarks.served import WORDS, Served
+    from benchmarks.served import WORDS, Served, peak_bytes
 
     fields = {"request": case.question("gaussian"), "options": case.options}
     parts = [
@@ -143,7 +142,7 @@ def over_http(case: Case, photo: Path) -> None:
             peak = max(peak, sum(each.memory_info().rss for each in processes))
             first_progress = first_progress or (job["fraction_done"] and time.perf_counter() - began - loading)
         seconds = time.perf_counter() - began - loading
-        own_peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())[0])
+        own_peak = peak_bytes(child.pid)
     print(job["error"] or job["finding"], end="\n\n")
     draws = max(row["samples"] or 0 for row in job["results"])
     plain = PlainLoop(case, "gaussian")

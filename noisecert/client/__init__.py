@@ -45,7 +45,7 @@ from noisecert.schemas.training import TrainRequest
 ModelOrId = FilePath | bytes | StoredModel
 JobOrId = AnyJob | str
 _ROWS_A_PAGE = 10_000
-_JOBS_A_PAGE = 100
+_RECORDS_A_PAGE = 100
 
 
 class Client:
@@ -208,12 +208,13 @@ class Client:
 
     def _listed(self, schema: type[JobPage | ModelPage | DatasetPage], kind: str) -> Iterator[Any]:
         seen = set()  # A new record moves the older ones to later pages.
-        for offset in count(0, _JOBS_A_PAGE):
-            page: Any = self._server.fetch(schema, "GET", f"/{kind}", params={"offset": offset, "limit": _JOBS_A_PAGE})
+        for offset in count(0, _RECORDS_A_PAGE):
+            asked = {"offset": offset, "limit": _RECORDS_A_PAGE}
+            page: Any = self._server.fetch(schema, "GET", f"/{kind}", params=asked)
             records = getattr(page, kind)
             yield from (each for each in records if each.id not in seen)
             seen |= {each.id for each in records}
-            if offset + _JOBS_A_PAGE >= page.total:
+            if offset + _RECORDS_A_PAGE >= page.total:
                 return
 
     def cancel(self, job: JobOrId) -> AnyJob:
@@ -241,7 +242,7 @@ class Client:
         return self._server.send("GET", _path(job, "/results"), params={"format": "csv"}).content
 
     def download_model(self, model_id: str) -> bytes:
-        return self._server.send("GET", f"/models/{quote(model_id, safe='')}/file").content
+        return self._server.send("GET", _path(model_id, "/file", kind="models")).content
 
     def _form(self, model: ModelOrId, inputs: Any, labels: Any, fields: dict[str, Any]) -> list[tuple[str, Any]]:
         """Uploads what the server lacks, and gives the parts of a request to certify."""
@@ -285,7 +286,7 @@ class Client:
         """Fetches the record of inputs that are on the server."""
         if not isinstance(inputs, StoredDataset | DatasetPart | dict):
             return None
-        return self._server.fetch(StoredDataset, "GET", f"/datasets/{quote(_part(inputs).dataset, safe='')}")
+        return self._server.fetch(StoredDataset, "GET", _path(_part(inputs).dataset, kind="datasets"))
 
     def _sized(self, model: StoredModel, inputs: Any) -> StoredModel:
         """Gives the model at the size of these inputs, if its file leaves that open."""

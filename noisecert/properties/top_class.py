@@ -7,7 +7,7 @@ import numpy as np
 from noisecert.properties.base import Property
 from noisecert.properties.clauses import Clauses, Comparisons
 from noisecert.properties.clean import Clean
-from noisecert.properties.words import Event
+from noisecert.properties.words import Event, number
 from noisecert.schemas.base import Floats, Indices, Mask
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def ranking(scores: Floats) -> Indices:
 
 
 def _crossing(outputs: "Outputs", common_prediction: int | None) -> Event:
-    cut = repr(outputs.threshold or 0.0).removesuffix(".0")
+    cut = number(outputs.threshold or 0.0)
     side = "above" if (common_prediction == 1) == outputs.class_one_is_above else "below"
     stays = f"the output stays {'on its side of' if common_prediction is None else side} {cut}"
     return Event(
