@@ -86,7 +86,7 @@ def check_noise(
             f"At ε = {epsilon:g}, the noise on {lost:,} of {len(thresholds):,} features is below half a step of "
             f"{kind.name}{where}, so rounding removes most or all of it."
         )
-    if kind.is_integer and noise.noise.follows_the_input and not noise.noise.boxes:
+    if kind.is_integer and noise.noise.follows_the_input:
         # Noise that follows the values may be lost on a dim input, and not on the brightest.
         blocks = as_stream(inputs).blocks()
         if dim := sum(int((epsilon * noise.sizes(block) * spread <= half_steps).all(1).sum()) for block in blocks):

@@ -70,7 +70,7 @@ class Subject(Record):
     columns: list[str] = []  # noqa: RUF012
     """The names of the first 1,000 features, in the model's order. A long name is shortened."""
     has_labels: bool = False
-    labels_in_request: Annotated[bool, WHEN_SET] = False
+    labels_in_request: bool = False
     """The inputs are a stored data set's, but the labels came with the request, in place of any that it has."""
     class_names: Annotated[dict[int, str] | None, WHEN_SET] = None
     """The names that the inputs or the option `classes` give to classes, where the model has no labels of its own."""
@@ -79,6 +79,6 @@ class Subject(Record):
     breakdown: Annotated[str | None, WHEN_SET] = None
     """The request's breakdown, if it has one. Some rows are then about a single feature or channel."""
     caveats: Annotated[list[str] | None, WHEN_SET] = None
-    """Sentences of the finding that say which of a table's values carried no noise, such as its categories."""
+    """Sentences of the finding that say which values carried no noise, such as categories, and which were rounded."""
     warnings: list[str] = []  # noqa: RUF012
     """Notes that change what the answer means. Every display shows them beside the finding."""

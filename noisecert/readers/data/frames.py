@@ -12,7 +12,7 @@ import numpy as np
 
 from noisecert.errors import InvalidRequestError
 from noisecert.readers.data.dataset import Dataset, check_size, some
-from noisecert.readers.data.order import find_places
+from noisecert.readers.data.order import NOT_IN_MODEL, find_places
 from noisecert.readers.data.texts import TextColumn, Texts
 from noisecert.schemas.base import Floats, plain, to_floats, to_numbers
 from noisecert.schemas.inputs import check_stream
@@ -53,7 +53,7 @@ def read_frame(frame: Any, features: Sequence[str] | None = None) -> Dataset:
     notes = []
     places = set(find_places(features, columns)) if features else set()
     if places and None not in places and (unused := [name for n, name in enumerate(columns) if n not in places]):
-        notes.append(f"Left out, since the model has no such columns: {some(unused)}.")
+        notes.append(f"{NOT_IN_MODEL}: {some(unused)}.")
         kept = [n for n in range(len(columns)) if n in places]
         frame = frame.iloc[:, kept]
         columns = [columns[n] for n in kept]

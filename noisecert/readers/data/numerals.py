@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from noisecert.schemas.dataset import DecimalMark
 
 TRUTH_VALUES = {"false": 0.0, "true": 1.0}
+IS_MISSING = "is a missing value; fill it in or remove the row"
+IS_NO_NUMBER = "is not a number; correct it, or choose the columns with the options inputs and labels"
 _MISSING = re.compile(r"[-+]?(nan|inf|infinity)|<?n/?a>?|null|none|[-?–—]|#[a-z/0]+[!?]|#n/a|##+", re.IGNORECASE)
 _TWO_WAYS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in (*range(0xFF0B, 0xFF0F), *range(0xFF10, 0xFF1A))}
@@ -69,7 +71,7 @@ def to_number(cell: str, mark: DecimalMark | None, has_thousands: bool) -> float
         if is_number(cell):
             raise ValueError(f"does not use the file's decimal mark {mark!r}; write all the numbers in one way")
         if not cell or is_value(cell):
-            raise ValueError("is a missing value; fill it in or remove the row")
-        raise ValueError("is not a number; correct it, or choose the columns with the options inputs and labels")
+            raise ValueError(IS_MISSING)
+        raise ValueError(IS_NO_NUMBER)
     digits = cell.replace(found[1], "") if found[1] else cell
     return float(digits.replace(",", ".").replace("−", "-"))

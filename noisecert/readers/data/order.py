@@ -16,6 +16,7 @@ from noisecert.schemas.model import ModelDescription, Scaler
 from noisecert.schemas.streams import Stream
 
 REORDERED = "The columns were matched to the model's by name, and put in its order"
+NOT_IN_MODEL = "Left out, since the model has no such columns"
 _WAY_OUT = "list them in the model's order in the input option inputs, or reorder them"
 _NUMBERED = re.compile(r"(|.*[^0-9])([0-9]{1,9})([^0-9]*)")
 _COUNTS_BACK = re.compile(r"\bt *[-−]|_t[-−]|lag(?![a-z])|prev|past|(?<![a-z])ago|minus", re.IGNORECASE)
@@ -123,7 +124,7 @@ def _taken(data: Dataset, places: list[int]) -> Dataset:
     if columns == data.columns:
         return data
     if unused := [name or "an unnamed column" for place, name in enumerate(data.columns) if place not in taken]:
-        data = data.noted(f"Left out, since the model has no such columns: {some(unused)}.")
+        data = data.noted(f"{NOT_IN_MODEL}: {some(unused)}.")
     return data.picked(places).noted(f"{REORDERED}: {some(columns)}.")
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
+from noisecert.readers.data.numerals import IS_MISSING, IS_NO_NUMBER
 from noisecert.schemas.base import Record
 
 NUMBER = -1
@@ -73,6 +74,4 @@ def is_blank(cell: str) -> bool:
 
 def why_no_number(cell: str) -> str:
     """Ends a sentence about a cell."""
-    if is_blank(cell):
-        return "is a missing value; fill it in or remove the row"
-    return "is not a number; correct it, or choose the columns with the options inputs and labels"
+    return IS_MISSING if is_blank(cell) else IS_NO_NUMBER
