@@ -14,6 +14,7 @@ from noisecert.network.layers.pooling import (
     largest,
     max_pool,
     mean,
+    smallest,
 )
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "minimum",
     "on_curve",
     "pad",
+    "smallest",
     "total",
     "transposed_convolution",
     "window",

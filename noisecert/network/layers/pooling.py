@@ -23,6 +23,10 @@ def largest(builder: Builder, x: Traced, axes: Sequence[int], keep: bool = False
     return _max_along(builder, flat.reshape([1, *flat.shape]), 2, np.arange(flat.shape[1])[None]).reshape(shape)
 
 
+def smallest(builder: Builder, x: Traced, axes: Sequence[int], keep: bool = False) -> Traced:
+    return builder.scale(largest(builder, builder.scale(x, -1.0), axes, keep), -1.0)
+
+
 def average_pool(
     builder: Builder, x: Traced, window: Window, ceil_mode: bool = False, count_padding: bool = False
 ) -> Traced:

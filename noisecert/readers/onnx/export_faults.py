@@ -1,5 +1,6 @@
 """Refuses the files that skl2onnx writes without complaint, but which are not the pipeline that it was given."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,10 +8,8 @@ import numpy as np
 import onnx
 
 from noisecert.errors import ModelRefusedError
-from noisecert.readers.onnx import precision
 from noisecert.readers.onnx.graph import ML, attributes, describe, nodes_behind
 from noisecert.readers.onnx.runtime import Runtime
-from noisecert.readers.onnx.session import Session, extract
 
 _LOST_INDICATORS = (
     "skl2onnx writes such a file for an imputer with add_indicator, whose further columns it leaves out; "
@@ -46,10 +45,8 @@ def check_linear_widths(model: onnx.ModelProto, runtime: Runtime, scores: str) -
     if not nodes or not _imputes(model):
         return
     names = list(dict.fromkeys(node.input[0] for node in nodes))
-    graph = extract(model, runtime.signature.declared, names)
-    if runtime.is_narrowed:
-        precision.narrow(graph)
-    operands = dict(zip(names, Session(graph).run(names, runtime.feed(np.zeros(runtime.signature.shape))), strict=True))
+    zeros = np.zeros(math.prod(runtime.input_shape))
+    operands = dict(zip(names, runtime.tensors(model, names, zeros), strict=True))
     for node in nodes:
         settings = attributes(node)
         wanted = len(settings.get("coefficients", ())) // max(1, settings.get("targets", 1))

@@ -13,7 +13,7 @@ from noisecert.readers.onnx import precision
 from noisecert.readers.onnx.call import Value
 from noisecert.readers.onnx.carriers import ENCODERS, Carriers
 from noisecert.readers.onnx.column_inputs import WHOLE_TYPES, ColumnInput, ColumnPort
-from noisecert.readers.onnx.graph import WIDE_FLOATS, describe, fresh_name, nodes_behind, reads
+from noisecert.readers.onnx.graph import describe, fresh_name, nodes_behind, reads
 from noisecert.readers.onnx.lowering import lower_from
 from noisecert.readers.onnx.roles import accept_any_category, find_kinds
 from noisecert.readers.onnx.runtime import Runtime
@@ -146,11 +146,10 @@ class Table:
 
 def table_of_matrix(model: onnx.ModelProto, signature: Signature, scores: str) -> Table | None:
     """Gives the table that a model with one input of real numbers takes, if some column is more than a reading."""
-    whole = signature.whole
-    if whole is None or (own_type := whole.type.tensor_type.elem_type) not in WIDE_FLOATS:
+    if (whole := signature.whole) is None:
         return None
     is_rows = len(signature.shape) == 2 and signature.shape[0] == 1
     if not is_rows or not any(node.op_type in _TELLING for node in nodes_behind(model.graph, [scores])):
         return None
-    table = Table(model, [ColumnInput(whole.name, own_type, signature.shape, 0)], scores)
+    table = Table(model, [ColumnInput(whole.name, whole.type.tensor_type.elem_type, signature.shape, 0)], scores)
     return None if all(kind in (ColumnKind(), ColumnKind(role="unused")) for kind in table.kinds) else table

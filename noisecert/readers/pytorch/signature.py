@@ -12,6 +12,7 @@ from noisecert.readers.declared import Declared, Fitted, OpenShapeError, looked_
 from noisecert.readers.pytorch.program import Program, Value, values_in
 from noisecert.readers.pytorch.steps import Named
 from noisecert.schemas.input_types import InputType
+from noisecert.schemas.open_shape import fits
 
 # Each of these takes ids as its argument of this name.
 _LOOKUPS = {"embedding": "indices", "index": "indices", "gather": "index", "index_select": "index", "one_hot": "self"}
@@ -42,7 +43,7 @@ def settle_shape(noisy: Declared, input_shape: list[int] | None) -> Shape:
         raise OpenShapeError(axes)
     has_batch = len(axes) > 1 and (axes[0] is None or len(input_shape) < len(axes))
     shape = (axes[0] or 1, *input_shape) if has_batch else tuple(input_shape)
-    if len(shape) != len(axes) or any(axis not in (None, given) for axis, given in zip(axes, shape, strict=True)):
+    if not fits(axes, shape):
         raise ModelRefusedError(f"input_shape is {input_shape}, but the file declares {shown}")
     return shape
 

@@ -94,9 +94,7 @@ def _extreme(call: Call) -> Traced:
     if "other" in call.arguments:
         x, other = (call[0], call[1]) if isinstance(call[0], Traced) else (call[1], call[0])
         return (layers.maximum if is_max else layers.minimum)(builder, x, other)
-    if is_max:
-        return layers.largest(builder, call.x, reduced_axes(call))
-    return builder.scale(layers.largest(builder, builder.scale(call.x, -1.0), reduced_axes(call)), -1.0)
+    return (layers.largest if is_max else layers.smallest)(builder, call.x, reduced_axes(call))
 
 
 _BOTH = (0, 1)
