@@ -22,6 +22,8 @@ def html_report(report: Report, model: Model | ModelSource, inputs: Any, *, name
     provenance = report.provenance
     if (model.description.sha256, inputs_sha256(data.inputs)) != (provenance.model_sha256, provenance.inputs_sha256):
         raise InvalidRequestError("the report was made from another model or other inputs; give those")
+    if sorted(model.description.data_sha256.values()) != sorted(provenance.data_sha256.values()):
+        raise InvalidRequestError("the report was made with other external weights; give those")
     if report.subject and report.subject.fixed != model.description.fixed:
         raise InvalidRequestError("the report was made with other values of the model option fixed; give those")
     if data.specification and data.specification.boxes.sha256() != provenance.boxes_sha256:

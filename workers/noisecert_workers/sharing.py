@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from redis import RedisError
 
 from noisecert_service.store import Store
+from noisecert_service.store.records import NewerFormatError
 from noisecert_service.store.slices import Claimed
 from noisecert_service.store.tasks import Task
 from noisecert_workers.ledger import Claim, Close, Save
@@ -40,7 +41,7 @@ class Sharing:
 
     def answer(self, message: Save) -> Claimed | None:
         """While Redis is away, the child goes on alone."""
-        with suppress(RedisError):
+        with suppress(RedisError, NewerFormatError):
             return self._answer(message)
         return Claimed({}, message.wanted if isinstance(message, Claim) else None)
 

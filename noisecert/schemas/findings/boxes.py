@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from noisecert.methods import BEST
 from noisecert.methods.branch import BRANCH
 from noisecert.methods.crown import CROWN
 from noisecert.schemas.findings import rates
@@ -28,7 +29,8 @@ def sentences(verdict: Verdict, totals: Totals, say: Phrases) -> list[str]:
         lead += [f"{counted(verdict.undecided, 'is', 'are')} undecided."] * bool(verdict.undecided)
     else:
         lead = [f"Undecided: for {boxes(verdict.undecided)} neither a proof nor a counterexample was found."]
-        if not any(map(_was_searched, totals.summary)):
+        # The method best searches open boxes itself.
+        if not any(entry.method == BEST or _was_searched(entry) for entry in totals.summary):
             lead.append("Only crown and branch look for counterexamples, and neither ran.")
     lead += [f"{counted(verdict.safe, 'is', 'are')} safe (proved)."] * bool(verdict.safe)
     has_shares = not all(entry.is_ball or entry.counterexamples == entry.inputs for entry in totals.summary)
