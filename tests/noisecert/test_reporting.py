@@ -103,3 +103,10 @@ def test_a_failing_sample_fails_and_lies_within_the_noise(method):
 def test_a_report_is_not_joined_to_other_inputs():
     with pytest.raises(noisecert.InvalidRequestError, match="other inputs"):
         noisecert.html_report(noisecert.certify(LARGER_WINS, X, methods="crown"), LARGER_WINS, X[::-1])
+
+
+def test_a_report_is_not_shown_beside_other_external_weights():
+    report = noisecert.certify(LARGER_WINS, X, methods="ibp")
+    report.provenance.data_sha256 = {"model.onnx.data": "0" * 64}
+    with pytest.raises(noisecert.InvalidRequestError, match="other external weights"):
+        noisecert.html_report(report, LARGER_WINS, X)

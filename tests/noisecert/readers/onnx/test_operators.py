@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
+import noisecert
 from noisecert.readers.onnx import OPERATORS
 from noisecert.readers.onnx.recurrent import RECURRENT
 from tests.support.graphs import graph, lowered, run
@@ -161,3 +162,9 @@ def test_a_window_with_random_settings_is_lowered_as_it_runs(operator, seed):
 def test_every_operator_has_a_case():
     graphs = [onnx.load_model_from_string(model_of(body, **weights)).graph for body, weights in CASES]
     assert set(OPERATORS) <= {node.op_type for each in graphs for node in each.node} | {*WINDOWED, *RECURRENT}
+
+
+@pytest.mark.parametrize("name", ["L1", "L2", "SumSquare"])
+def test_a_norm_over_no_axis_is_not_taken_for_the_identity(name):
+    model = noisecert.load(model_of(f"z = Reduce{name}<noop_with_empty_axes=1>(x)", opset=18))
+    assert "it reduces no axis" in model.description.obstacles
