@@ -46,7 +46,7 @@ def test_the_accelerators_path_never_reads_a_value_or_mixes_devices():
     exact, fast = (network.to(meta, dtype) for dtype in (torch.float64, torch.float32))
     on_cpu = prepare(network, network.to(torch.device("cpu"), torch.float32), torch.ones(3, dtype=torch.float64))
     errors = {index: error.to(meta) for index, error in on_cpu.row_errors.items()}
-    prepared = type(on_cpu)(exact, fast, None, errors, on_cpu.norm_floor)
+    prepared = type(on_cpu)(exact, fast, None, on_cpu.exact_scale.to(meta), errors, on_cpu.norm_floor)
     centre = top_class_centre(exact, torch.zeros(2, 3, dtype=torch.float64, device=meta))
     margins = propagation.propagate(prepared, centre, hoeffding(np.full(2, 0.01)), PlainLines("adaptive"))
     assert (margins.bound.offset.shape, margins.bound.offset.device) == ((2, 2), meta)
