@@ -15,6 +15,9 @@ NoisecertError
     └── UnusableDeviceError
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class NoisecertError(Exception):
     """The root of noisecert's errors."""
@@ -80,3 +83,12 @@ STATUSES: dict[type[NoisecertError], int] = {
     UnavailableError: 503,
 }
 """What each is over HTTP."""
+
+
+@contextmanager
+def errors_after(place: str) -> Iterator[None]:
+    """Puts this text before the message of a bad or too large request, to say where the fault is."""
+    try:
+        yield
+    except (InvalidRequestError, TooLargeError) as error:
+        raise type(error)(f"{place}{error}") from None

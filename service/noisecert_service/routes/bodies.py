@@ -1,7 +1,7 @@
 """Reads a request's JSON or its form. Parsing runs in a thread, and that of a long text waits for its turn."""
 
-from collections.abc import AsyncIterator, Collection, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Collection
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from io import BytesIO
 from typing import IO, TypeVar
 
@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 from starlette.exceptions import HTTPException
 
-from noisecert.errors import InvalidRequestError, TooLargeError
+from noisecert.errors import InvalidRequestError, TooLargeError, errors_after
 from noisecert.schemas.base import Strict, suggest
 from noisecert_service.long_json.document import Document, is_long
 from noisecert_service.routes import heavy_work
@@ -91,13 +91,9 @@ class Form:
         return part.file
 
 
-@contextmanager
-def in_part(name: str) -> Iterator[None]:
+def in_part(name: str) -> AbstractContextManager[None]:
     """Makes an error name the part of the form that it is about."""
-    try:
-        yield
-    except (InvalidRequestError, TooLargeError) as error:
-        raise type(error)(f"{name}: {error}") from None
+    return errors_after(f"{name}: ")
 
 
 @asynccontextmanager

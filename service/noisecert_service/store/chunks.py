@@ -143,7 +143,7 @@ class Chunks:
         self, task: Task, plan: Plan, first_pass: Plan, done: ChunkDone, seconds: float
     ) -> None:
         """Stores the rows as provisional ones, cut into the job's own chunks. `seconds` have not been charged yet."""
-        start = first_pass.chunk(task.chunk).start // plan.chunk_size
+        start = _first_covered(task, plan, first_pass)
 
         def store(state: State, transaction: Pipeline) -> None:
             job_id = state.job.id
@@ -225,7 +225,7 @@ class Chunks:
     def _has_rows(self, task: Task) -> bool:
         definition = self._jobs.definition(task.subject) if task.is_first_pass else None
         if isinstance(definition, JobDefinition) and definition.first_pass:
-            start = definition.first_pass.chunk(task.chunk).start // definition.plan.chunk_size
+            start = _first_covered(task, definition.plan, definition.first_pass)
             return self._rows.has_provisional_chunk(task.subject, start)
         return self._rows.has_chunk(task.subject, task.chunk)
 
@@ -249,6 +249,11 @@ class Chunks:
     def _all_rows(self, state: State) -> Iterator[Any]:
         for chunk in range(state.chunks):
             yield from self._rows.chunk(state.job, chunk)
+
+
+def _first_covered(task: Task, plan: Plan, first_pass: Plan) -> int:
+    """Gives the first of the job's own chunks that this task of its first pass covers."""
+    return int(first_pass.chunk(task.chunk).start // plan.chunk_size)
 
 
 def _schedule(job: Job, state: State, definition: JobDefinition, time_limit: float) -> None:

@@ -1,10 +1,9 @@
 """VNN-LIB 1.0 files, which give boxes of inputs and the outputs that are unsafe in them."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
-from noisecert.errors import InvalidRequestError, TooLargeError
+from noisecert.errors import InvalidRequestError, TooLargeError, errors_after
 from noisecert.readers.data.dataset import Dataset
 from noisecert.readers.data.vnnlib.formulas import Assertions
 from noisecert.readers.data.vnnlib.grouping import specification_of
@@ -44,9 +43,9 @@ def read_vnnlib(files: Sequence[OpenFile], options: DatasetOptions) -> Dataset:
         raise InvalidRequestError(f"{file.name} is compressed; unpack it first")
     variables = Variables()
     assertions = Assertions(variables)
-    with _errors_after(f"{file.name}, "):
+    with errors_after(f"{file.name}, "):
         _run_commands(decoded(file.read().content), variables, assertions)
-    with _errors_after(f"{file.name}: "):
+    with errors_after(f"{file.name}: "):
         specification, empty = specification_of(assertions, variables.count(INPUT), variables.count(OUTPUT))
     notes = [HAS_BOXES]
     notes += [f"Boxes that hold no point were left out: {empty:,}."] * bool(empty)
@@ -58,7 +57,7 @@ def read_vnnlib(files: Sequence[OpenFile], options: DatasetOptions) -> Dataset:
 def _run_commands(text: str, variables: Variables, assertions: Assertions) -> None:
     ending = None
     for line, command in commands(text):
-        with _errors_after(f"line {line}: "):
+        with errors_after(f"line {line}: "):
             name, arguments = split(command, "a command such as (assert …)")
             if name in _LAST_COMMANDS:
                 ending = name
@@ -80,11 +79,3 @@ def _run(name: str, arguments: list[Expression], variables: Variables, assertion
             raise InvalidRequestError(f"{name} is of VNN-LIB 2, which is not supported; write it with declare-const")
         case _:
             raise InvalidRequestError(f"the command {shown(name)} is not supported; use declare-const and assert")
-
-
-@contextmanager
-def _errors_after(place: str) -> Iterator[None]:
-    try:
-        yield
-    except (InvalidRequestError, TooLargeError) as error:
-        raise type(error)(f"{place}{error}") from None
